@@ -1,0 +1,7 @@
+"""GI Baker: global illumination for games, baked with Cycles. Only the names in `__all__` are public."""
+
+from .api import bake, check, sample
+from .errors import BakeError, InputError
+from .jobs.progress import Status
+
+__all__ = ["BakeError", "InputError", "Status", "bake", "check", "sample"]

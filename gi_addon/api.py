@@ -1,0 +1,66 @@
+"""What the command line does, as functions. Each bake runs in a worker process of its own."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from .jobs.process import Job
+from .jobs.progress import Status
+from .jobs.request import Request, require_scene_file
+from .settings.loading import read_config, resolve
+
+PathLike = str | os.PathLike[str]
+Overrides = Mapping[str, Any] | Sequence[Mapping[str, Any]]
+
+
+def bake(
+    scene: PathLike,
+    out: PathLike,
+    settings: Overrides = (),
+    *,
+    config: PathLike | None = None,
+    allow_scripts: bool = False,
+    progress: Callable[[Status], Any] | None = None,
+) -> dict[str, Any]:
+    """Bake a scene file into the folder `out`, and return the manifest.
+
+    `settings` has nested or dotted keys, as in `{"bake.quality": "draft"}`, or is a list of such
+    mappings, and overrides `config`, a TOML file. `progress` is called several times a second; an
+    exception from it cancels the bake. Raises `InputError` for bad input, and otherwise `BakeError`.
+    """
+    request = _request(scene, settings, config, allow_scripts)
+    with Job(lambda _: request, Path(out), Path(scene)) as job:
+        return job.wait(progress)
+
+
+def check(
+    scene: PathLike,
+    settings: Overrides = (),
+    *,
+    config: PathLike | None = None,
+    allow_scripts: bool = False,
+    progress: Callable[[Status], Any] | None = None,
+) -> dict[str, Any]:
+    """The warnings, atlases and memory that `bake` would have, without tracing light."""
+    request = _request(scene, settings, config, allow_scripts)
+    with Job(lambda _: request, None) as job:
+        return job.wait(progress)
+
+
+def sample(folder: PathLike, queries: Sequence[Mapping[str, Any]]) -> list[list[float]]:
+    """Decode a bake at the queried points, as a shader would."""
+    # Imported here so that the package, and a mistyped command, do not wait for SciPy.
+    from .store.decoder import Bake
+    from .store.queries import parse_queries
+
+    parsed = parse_queries(queries)
+    return Bake(Path(folder)).sample(parsed)
+
+
+def _request(scene: PathLike, settings: Overrides, config: PathLike | None, allow_scripts: bool) -> Request:
+    overrides = [] if config is None else [read_config(Path(config))]
+    overrides += [dict(settings)] if isinstance(settings, Mapping) else map(dict, settings)
+    resolve(overrides)
+    require_scene_file(Path(scene))
+    return Request(str(Path(scene).absolute()), overrides, allow_scripts)

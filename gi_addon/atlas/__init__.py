@@ -1,0 +1,1 @@
+"""Lightmap UVs: unwrap, shape, pack and rasterise. Texel coordinates start at the top left."""

@@ -1,0 +1,152 @@
+"""`gi-bake`, and `blender --background --command gi_bake`. Results are JSON on standard output."""
+
+import argparse
+import json
+import shutil
+import signal
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NoReturn
+
+from . import api
+from .errors import BakeError, InputError
+from .jobs.progress import Status
+from .settings.loading import parse_assignment, read_config, resolve
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 0 done, 2 bad input or usage, 1 any other failure, 130 interrupted."""
+    # Blender's own handler would swallow Ctrl-C.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        options = _parser().parse_args(arguments)
+        return options.run(options)
+    except SystemExit:  # --help
+        return 0
+    except (BakeError, OSError) as error:
+        return _complain(error)
+    except KeyboardInterrupt:
+        _say("gi-bake: interrupted")
+        return 130
+    finally:
+        sys.stdout.flush()
+        signal.signal(signal.SIGINT, previous or signal.SIG_DFL)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="gi-bake", description="Bake global illumination for games with Cycles.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    bake = commands.add_parser("bake", help="bake scenes")
+    bake.add_argument("scenes", nargs="+", type=Path, metavar="SCENE", help=".blend, .glb, .gltf, .fbx, .obj or .usd*")
+    bake.add_argument("--out", required=True, metavar="DIR", help="several scenes go to DIR/<name>/")
+    bake.set_defaults(run=_bake)
+    check = commands.add_parser("check", help="list warnings, atlas count and memory, without tracing light")
+    check.add_argument("scene", type=Path, metavar="SCENE")
+    check.set_defaults(run=_check)
+    for command in (bake, check):
+        command.add_argument("--config", type=Path, metavar="FILE.toml", help="overrides the scene's saved settings")
+        command.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="overrides the config")
+        command.add_argument("--allow-scripts", action="store_true", help="run Python that a .blend contains")
+    sample = commands.add_parser("sample", help="decode a bake at given points")
+    sample.add_argument("folder", type=Path, metavar="DIR")
+    sample.add_argument("queries", type=Path, metavar="QUERIES.json")
+    sample.set_defaults(run=_sample)
+    return parser
+
+
+def _overrides(options: argparse.Namespace) -> list[dict[str, Any]]:
+    overrides = [read_config(options.config)] if options.config else []
+    overrides += map(parse_assignment, options.set)
+    resolve(overrides)
+    return overrides
+
+
+def _bake(options: argparse.Namespace) -> int:
+    overrides, scenes = _overrides(options), options.scenes
+    if not options.out:
+        raise InputError("--out is empty; name a folder")
+    named: dict[str, Path] = {}
+    for scene in scenes:
+        if (twin := named.setdefault(scene.stem.casefold(), scene)) is not scene:
+            raise InputError(f"{twin} and {scene} would both go to {Path(options.out, scene.stem)}; bake them apart")
+    statuses = [0]
+    for scene in scenes:
+        out = Path(options.out, scene.stem.strip(".") or "scene") if len(scenes) > 1 else Path(options.out)
+        try:
+            with _progress_bar(scene.name) as show:
+                manifest = api.bake(scene, out, overrides, allow_scripts=options.allow_scripts, progress=show)
+        except BakeError as error:
+            statuses.append(_complain(error, "" if scene.name in str(error) else f"{scene}: "))
+            continue
+        _warn(manifest)
+        summary = {"scene": str(scene), "out": str(out)} | {key: manifest[key] for key in ("warnings", "stats")}
+        print(json.dumps(summary), flush=True)
+    return 1 if 1 in statuses else max(statuses)
+
+
+def _check(options: argparse.Namespace) -> int:
+    report = api.check(options.scene, _overrides(options), allow_scripts=options.allow_scripts)
+    _warn(report)
+    print(json.dumps(report, indent=1))
+    return 0
+
+
+def _sample(options: argparse.Namespace) -> int:
+    try:
+        queries = json.loads(options.queries.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read the queries {options.queries}: {error.strerror}") from error
+    except ValueError as error:
+        raise InputError(f"{options.queries} is not valid JSON: {error}") from error
+    print(json.dumps(api.sample(options.folder, queries)))
+    return 0
+
+
+@contextmanager
+def _progress_bar(name: str) -> Iterator[Any]:
+    """On a terminal one line is redrawn. A log gets a line per stage, and one every ten seconds."""
+    live, last = sys.stderr.isatty(), ("", 0.0)
+
+    def show(status: Status) -> None:
+        nonlocal last
+        line = f"[{'#' * round(20 * status.fraction):-<20}] {status}  {name}"
+        if live:
+            width = shutil.get_terminal_size().columns - 1
+            print(f"\r{line:<{width}.{width}}", end="", file=sys.stderr, flush=True)
+        # Bad input shows while planning, and its message should be the log's only line.
+        elif status.seconds_left is not None and (status.stage != last[0] or time.monotonic() > last[1] + 10):
+            last = status.stage, time.monotonic()
+            _say(line)
+
+    try:
+        yield show
+        show(Status("Done", 1, 0))
+    finally:
+        if live:
+            print(file=sys.stderr)
+
+
+def _warn(report: dict[str, Any]) -> None:
+    for warning in report["warnings"]:
+        _say(f"warning [{warning['code']}]: {warning['message']}")
+    for entry in report["left_out"]:
+        _say(f"left out: {entry['object']!r}, since {entry['reason']}")
+
+
+def _complain(error: Exception, prefix: str = "") -> int:
+    if str(error).startswith("Internal error"):
+        print(*getattr(error, "__notes__", ()), file=sys.stderr)
+    _say(f"gi-bake: {prefix}{error}")
+    return 2 if isinstance(error, InputError) else 1
+
+
+def _say(message: str) -> None:
+    print(" ".join(message.splitlines()), file=sys.stderr, flush=True)

@@ -1,0 +1,138 @@
+"""The light meter: one white triangle per question, each baked to its own pixel."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..errors import BakeError
+from ..geometry.arrays import Array, dot, flatten_onto, length, perpendicular, unit
+from ..geometry.patches import Patches
+from .stage import RAYS, Stage, set_link_state
+
+# In pixels from a pixel's centre. The triangle holds the whole pixel, so Cycles' anti-aliasing spreads
+# the paths over the patch. It overlaps only later pixels, whose own triangles are drawn over it.
+_CORNERS = np.array([[-0.5, -0.5], [1.5, -0.5], [-0.5, 1.5]], np.float32)
+_WIDTH = 512
+_ABOVE_HORIZON = 0.002  # at exactly 90°, rounding decides whether Cycles lights a lobe at all
+_PASSES = {
+    "direct": {"type": "DIFFUSE", "pass_filter": {"DIRECT"}},
+    "indirect": {"type": "DIFFUSE", "pass_filter": {"INDIRECT"}},
+    "ao": {"type": "AO"},
+}
+
+
+class Meter:
+    def __init__(self, stage: Stage, seed: int) -> None:
+        self._stage, self._seed = stage, seed
+        self._material = material = bpy.data.materials.new("GI Baker meter")
+        material.use_nodes = True
+        material.cycles.use_bump_map_correction = False
+        tree = material.node_tree
+        tree.nodes.clear()
+        normal, white, output, self._target = (
+            tree.nodes.new(f"ShaderNode{kind}") for kind in ("Attribute", "BsdfDiffuse", "OutputMaterial", "TexImage")
+        )
+        normal.attribute_name = "lobe"
+        white.inputs["Color"].default_value = (1, 1, 1, 1)
+        tree.links.new(normal.outputs["Vector"], white.inputs["Normal"])
+        tree.links.new(white.outputs[0], output.inputs["Surface"])
+        self._target.select = True
+        tree.nodes.active = self._target
+
+    def measure(self, patches: Patches, lobes: Array, quantity: str, samples: int, link_set: int = 0) -> Array:
+        """(n, 3) means over the patches of "direct" or "indirect" light as B = irradiance / π, or of "ao".
+
+        Each is weighted by the cosine about its unit (n, 3) lobe, clipped at the patch's horizon.
+        The same questions always get the same answers.
+        """
+        scene = self._stage.scene
+        scene.cycles.samples = samples
+        salt = zlib.crc32(f"{self._seed} {quantity}".encode())
+        scene.cycles.seed = zlib.crc32(patches.position.tobytes(), salt) >> 1
+        width = min(_WIDTH, len(patches))
+        height = -(-len(patches) // width)
+        with self._rig(_mesh(patches, lobes, width, height), width, height, link_set) as (meter, image):
+            try:
+                with bpy.context.temp_override(active_object=meter, object=meter, selected_objects=[meter]):
+                    bpy.ops.object.bake(
+                        margin=0,
+                        use_clear=False,
+                        use_selected_to_active=False,
+                        target="IMAGE_TEXTURES",
+                        save_mode="INTERNAL",
+                        **_PASSES[quantity],
+                    )
+            except RuntimeError as error:
+                advice = '; try bake.device = "cpu"' if scene.cycles.device == "GPU" else ""
+                raise BakeError(f"Cycles failed: {' '.join(str(error).split())}{advice}") from error
+            pixels = np.empty((width * height, 4), np.float32)
+            image.pixels.foreach_get(pixels.ravel())
+        values = pixels[: len(patches), :3]
+        if (values == -1).any():
+            raise BakeError("Cycles stopped before it had measured every point")
+        return np.clip(np.nan_to_num(values), 0, 1e12)
+
+    @contextmanager
+    def _rig(self, mesh: Any, width: int, height: int, link_set: int) -> Iterator[tuple[Any, Any]]:
+        snapshot = self._stage.snapshot
+        mesh.materials.append(self._material)
+        image = bpy.data.images.new("GI Baker meter", width, height, alpha=True, float_buffer=True, is_data=True)
+        image.pixels.foreach_set(np.full(width * height * 4, -1, np.float32))
+        self._target.image = image
+        # With a second user the mesh gets a BVH of its own, which rays skip whole.
+        meters = [bpy.data.objects.new("GI Baker meter", mesh) for _ in range(2)]
+        try:
+            for meter in meters:
+                self._stage.scene.collection.objects.link(meter)
+                for ray in RAYS:
+                    setattr(meter, ray, False)
+            for collection, state in zip(snapshot.link_collections, snapshot.link_sets[link_set], strict=True):
+                if state:
+                    set_link_state(collection, meters[0], state)
+            bpy.context.view_layer.update()
+            yield meters[0], image
+        finally:
+            bpy.data.batch_remove([*meters, mesh, image])
+
+
+def _sides(patches: Patches) -> Array:
+    """The patches' (n, 2, 3) sides: anticlockwise, and long enough to survive rounding."""
+    normal = patches.normal
+    least = np.abs(patches.position).max(axis=1) * 8e-6 + 2e-5
+    u, v = flatten_onto(patches.axes[:, 0], normal), patches.axes[:, 1]
+    along = np.where(length(u)[:, None] > 0, unit(u), perpendicular(normal))
+    across = np.cross(normal, along)
+    rise = dot(v, across)
+    v = along * (dot(v, along) * np.sign(rise))[:, None] + across * np.maximum(np.abs(rise), least)[:, None]
+    return np.stack([along * np.maximum(length(u), least)[:, None], v], axis=1)
+
+
+def _mesh(patches: Patches, lobes: Array, width: int, height: int) -> Any:
+    count = len(patches)
+    corners = (patches.position[:, None] + _CORNERS @ _sides(patches)).astype(np.float32)
+    facing = unit(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
+    lobes = unit(lobes + facing * np.maximum(_ABOVE_HORIZON - dot(lobes, facing), 0)[:, None])
+    row, column = np.divmod(np.arange(count, dtype=np.int32), width)
+    uv = (np.stack([column, row], axis=1)[:, None] + 0.5 + _CORNERS) / (width, height)
+    index = np.arange(3 * count, dtype=np.int32)
+
+    mesh = bpy.data.meshes.new("GI Baker meter")
+    for elements in (mesh.vertices, mesh.edges, mesh.loops):
+        elements.add(3 * count)
+    mesh.polygons.add(count)
+    mesh.polygons.foreach_set("loop_start", index[::3].copy())
+    attributes = mesh.attributes
+    attributes["position"].data.foreach_set("vector", corners.ravel())
+    attributes[".corner_vert"].data.foreach_set("value", index)
+    attributes[".corner_edge"].data.foreach_set("value", index)
+    attributes[".edge_verts"].data.foreach_set("value", index.reshape(-1, 3)[:, [0, 1, 1, 2, 2, 0]].ravel())
+    attributes.new("pixel", "FLOAT2", "CORNER").data.foreach_set("vector", uv.astype(np.float32).ravel())
+    attributes.new("lobe", "FLOAT_VECTOR", "FACE").data.foreach_set("vector", lobes.astype(np.float32).ravel())
+    mesh.uv_layers.active_index = 0
+    mesh.shade_flat()
+    mesh.update()
+    return mesh

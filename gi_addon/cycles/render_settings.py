@@ -1,0 +1,40 @@
+"""Render settings that give an unbiased measurement, whatever the file's were."""
+
+from typing import Any
+
+import bpy
+
+from .devices import Device
+
+
+def neutralise(scene: Any, view_layer: Any, device: Device) -> None:
+    cycles, render = scene.cycles, scene.render
+    # Resetting them all also covers settings that later Blenders add. OSL is part of the materials.
+    for name in set(cycles.bl_rna.properties.keys()) - {"rna_type", "name", "shading_system"}:
+        cycles.property_unset(name)
+    cycles.device = "GPU" if device.gpu else "CPU"
+    cycles.use_adaptive_sampling = cycles.use_denoising = cycles.use_auto_tile = False
+    cycles.sample_clamp_direct = cycles.sample_clamp_indirect = cycles.light_sampling_threshold = 0
+    cycles.transparent_max_bounces = 128
+    cycles.use_layer_samples = "IGNORE"
+    # Blue noise is laid out over the meter's image, which is not how texels lie.
+    cycles.sampling_pattern = "TABULATED_SOBOL"
+    render.threads_mode = "AUTO"
+    render.use_motion_blur = render.use_persistent_data = render.film_transparent = False
+    render.bake.view_from = "ABOVE_SURFACE"
+    view_layer.material_override = view_layer.world_override = None
+    view_layer.use_sky = view_layer.use_solid = view_layer.use_strand = view_layer.use_volumes = True
+
+    # Light is measured on the exported geometry, so Cycles must not dice or displace its own.
+    for material in bpy.data.materials:
+        material.displacement_method = "BUMP"
+    for obj in bpy.data.objects:
+        for modifier in obj.modifiers:
+            if getattr(modifier, "use_adaptive_subdivision", False):
+                modifier.use_adaptive_subdivision = False
+
+
+def set_bounces(scene: Any, bounces: int) -> None:
+    cycles = scene.cycles
+    cycles.max_bounces = cycles.diffuse_bounces = cycles.glossy_bounces = bounces
+    cycles.transmission_bounces = cycles.volume_bounces = bounces

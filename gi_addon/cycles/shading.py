@@ -1,0 +1,120 @@
+"""Rewrite the worker's materials for the bake's sake."""
+
+from typing import Any
+
+from ..scene import nodes
+
+GHOST = "gi_baker_ghost"  # object property: 1 where surfaces glow but block nothing
+
+_SOURCES = ("EMISSION", "GROUP", "GROUP_INPUT", "MIX_SHADER", "ADD_SHADER", "REROUTE")
+
+
+def rewrite(material: Any, bounce: float, emission: float, ghost: bool) -> list[Any]:
+    """Turn glass into tinted transparency, and apply the multipliers.
+
+    With `ghost`, objects that have the GHOST property keep only the material's emission.
+    Returns the inputs that hold the emission multiplier.
+    """
+    output = nodes.output_node(material)
+    if not output:
+        material.diffuse_color[:3] = [min(part * bounce, 1) for part in material.diffuse_color[:3]]
+        return []
+    gains = []
+    for tree in _own_trees(material.node_tree):
+        editor = _Editor(tree)
+        for node in list(tree.nodes):
+            if not node.mute:
+                editor.simplify(node)
+        for node in list(tree.nodes):
+            if node.type == "EMISSION":
+                gain = editor.add("Math", node.inputs["Strength"], emission, operation="MULTIPLY")
+                tree.links.new(gain, node.inputs["Strength"])
+                gains.append(gain.node.inputs[1])
+            elif node.outputs and node.outputs[0].type == "SHADER" and node.type not in _SOURCES:
+                editor.weaken(node, 1 if node.type == "BSDF_TRANSPARENT" or "VOLUME" in node.type else bounce, ghost)
+    if ghost:
+        editor = _Editor(material.node_tree)
+        both = editor.add("AddShader", output.inputs["Surface"], editor.add("BsdfTransparent", editor.ghostliness()))
+        material.node_tree.links.new(both, output.inputs["Surface"])
+    return gains
+
+
+def _own_trees(tree: Any) -> list[Any]:
+    """The tree and private copies of its groups, which other materials may share."""
+    trees = [tree]
+    for node in tree.nodes:
+        if node.type == "GROUP" and node.node_tree and any(socket.type == "SHADER" for socket in node.outputs):
+            node.node_tree = node.node_tree.copy()
+            trees += _own_trees(node.node_tree)
+    return trees
+
+
+class _Editor:
+    def __init__(self, tree: Any) -> None:
+        self._tree = tree
+
+    def add(self, kind: str, *inputs: Any, **properties: Any) -> Any:
+        """A new node's output. An input is a value, None, an output, or another input to copy."""
+        node = self._tree.nodes.new(f"ShaderNode{kind}")
+        for name, value in properties.items():
+            setattr(node, name, value)
+        for socket, value in zip(node.inputs, inputs, strict=False):
+            if getattr(value, "is_output", True) is False:
+                live = [link for link in value.links if not link.is_muted]
+                value = live[0].from_socket if live else getattr(value, "default_value", None)
+            if hasattr(value, "is_output"):
+                self._tree.links.new(value, socket)
+            elif value is not None:
+                socket.default_value = value[:3] if socket.type == "VECTOR" else value
+        return node.outputs[0]
+
+    def ghostliness(self) -> Any:
+        return self.add("Attribute", attribute_type="INSTANCER", attribute_name=GHOST).node.outputs[2]
+
+    def simplify(self, node: Any) -> None:
+        """Leave emission in Emission nodes alone, and transmission in Transparent ones alone."""
+        for link in nodes.implicit_emissions(node):
+            target = link.to_socket
+            self._tree.links.new(self.add("Emission", link.from_socket, 1.0), target)
+        if node.type in nodes.CLEAR_NODES:
+            self._redirect(self._targets(node), self.add("BsdfTransparent", node.inputs["Color"]))
+        elif node.type == "BSDF_PRINCIPLED":
+            self._split_principled(node)
+
+    def weaken(self, node: Any, bounce: float, ghost: bool) -> None:
+        targets, shader = self._targets(node), node.outputs[0]
+        if bounce > 1 and node.inputs and node.inputs[0].type == "RGBA":
+            brighter = self.add("VectorMath", node.inputs[0], (bounce,) * 3, operation="MULTIPLY")
+            self._tree.links.new(self.add("VectorMath", brighter, (1, 1, 1), operation="MINIMUM"), node.inputs[0])
+        if bounce < 1:
+            shader = self.add("MixShader", bounce, None, shader)
+        if ghost:
+            shader = self.add("MixShader", self.ghostliness(), shader, None)
+        self._redirect(targets, shader)
+
+    def _split_principled(self, node: Any) -> None:
+        targets, shader, inputs = self._targets(node), node.outputs[0], node.inputs
+        if nodes.transmits(node):
+            dielectric = self.add("Math", 1.0, inputs["Metallic"], operation="SUBTRACT")
+            share = self.add("Math", inputs["Transmission Weight"], dielectric, operation="MULTIPLY")
+            # Cycles tints by the root of the colour at each of a pane's two faces.
+            tint = self.add("BsdfTransparent", self.add("Gamma", inputs["Base Color"], 0.5))
+            shader = self.add("MixShader", share, shader, tint)
+        if nodes.emits(node):
+            glow = self.add("Emission", inputs["Emission Color"], inputs["Emission Strength"])
+            shader = self.add("AddShader", shader, glow)
+        if nodes.may_differ(inputs["Alpha"], 1):
+            shader = self.add("MixShader", inputs["Alpha"], self.add("BsdfTransparent"), shader)
+        for name, value in (("Transmission Weight", 0), ("Emission Strength", 0), ("Alpha", 1)):
+            for link in inputs[name].links:
+                self._tree.links.remove(link)
+            inputs[name].default_value = value
+        self._redirect(targets, shader)
+
+    @staticmethod
+    def _targets(node: Any) -> list[Any]:
+        return [link.to_socket for link in node.outputs[0].links if not link.is_muted]
+
+    def _redirect(self, targets: list[Any], shader: Any) -> None:
+        for socket in targets:
+            self._tree.links.new(shader, socket)

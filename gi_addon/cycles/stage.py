@@ -1,0 +1,154 @@
+"""Arrange the worker's scene for each kind of measurement."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import bpy
+
+from ..scene import nodes
+from ..scene.snapshot import Snapshot, link_states
+from ..settings.loading import ruled
+from ..settings.schema import Settings
+from . import shading
+from .render_settings import set_bounces
+
+RAYS = ("visible_diffuse", "visible_glossy", "visible_transmission", "visible_volume_scatter", "visible_shadow")
+
+
+def set_link_state(collection: Any, obj: Any, state: str) -> None:
+    collection.objects.link(obj)
+    collection.collection_objects[len(collection.objects) - 1].light_linking.link_state = state
+
+
+class Stage:
+    """Applies roles, multipliers and lamp modes. What casts no shadow blocks nothing, but still glows."""
+
+    def __init__(self, scene: Any, snapshot: Snapshot, settings: Settings) -> None:
+        self.scene, self.snapshot, self._settings = scene, snapshot, settings
+        level = snapshot.level
+        self._world = scene.world or _black_world()
+        self._darkness = _black_world()
+        self._stand_ins: dict[Any, Any] = {}
+
+        ghosts = self._apply_roles()
+        self._visibility = {obj: [getattr(obj, ray) for ray in RAYS] for obj in snapshot.lod_ranks}
+        self._gains: list[tuple[Any, float]] = []
+        for name, material in snapshot.materials.items():
+            self._rewrite(material, level.surfaces[name].emits, name in ghosts)
+
+        self._lights = {}
+        for lamp in level.lamps:
+            obj = snapshot.objects[lamp.source]
+            if lamp.source not in self._lights:
+                obj.data = obj.data.copy()  # lamps that share data may differ in mode
+                obj.data.animation_data_clear()
+                self._lights[lamp.source] = obj.data, obj.data.energy, obj.data.use_shadow
+        if level.origin.any():
+            self._recentre()
+
+    def light(self, lamps: Mapping[str, float], bounces: int, alone: bool = False, shadows: bool = True) -> None:
+        """Turn on the given lamp objects, each scaled; unless they are `alone`, the sky and emitters too."""
+        for name, (light, energy, use_shadow) in self._lights.items():
+            light.energy = energy * lamps.get(name, 0)
+            light.use_shadow = use_shadow and shadows
+        for socket, gain in self._gains:
+            socket.default_value = 0 if alone else gain
+        self.scene.world = self._darkness if alone else self._world
+        distance = self._settings.lightmaps.ao_distance / self.snapshot.level.meters_per_unit
+        self.scene.world.light_settings.distance = distance
+        set_bounces(self.scene, bounces)
+
+    def show_lod(self, lod: int) -> None:
+        for obj, (rank, last) in self.snapshot.lod_ranks.items():
+            present = rank == lod or (last and rank < lod)
+            for target in filter(None, (obj, self._stand_ins.get(obj))):
+                for ray, visible in zip(RAYS, self._visibility[obj], strict=True):
+                    setattr(target, ray, visible and present)
+
+    def _apply_roles(self) -> set[str]:
+        """Set ray visibility, and return the materials that are worn by something that glows without casting."""
+        snapshot, level = self.snapshot, self.snapshot.level
+        worn = defaultdict(set)
+        for instance in level.instances:
+            for name in (instance.owner, instance.source):
+                worn[name].update(level.meshes[instance.mesh].materials)
+        lamp_holders = {lamp.owner for lamp in level.lamps}
+        ghosts = set()
+        for name, obj in snapshot.objects.items():
+            if obj.type == "LIGHT":
+                continue
+            role = snapshot.roles[obj]
+            obj.is_shadow_catcher = False
+            obj.visible_shadow = role.cast and role.mode != "ignore"
+            if obj.visible_shadow:
+                continue
+            if role.mode != "ignore" and (name in lamp_holders or any(level.surfaces[m].emits for m in worn[name])):
+                obj[shading.GHOST] = 1.0
+                ghosts |= worn[name]
+                for slot in obj.material_slots:
+                    slot.material = slot.material or _clear_material()
+            else:
+                for ray in RAYS:
+                    setattr(obj, ray, False)
+        return ghosts
+
+    def _rewrite(self, material: Any, emits: bool, ghost: bool) -> None:
+        saved = material.gi_baker
+        chosen = {"bounce_multiplier": saved.bounce_multiplier, "emission_multiplier": saved.emission_multiplier}
+        bounce, emission = (chosen | ruled(self._settings.materials, material.name)).values()
+        if ghost and not nodes.node_tree(material):
+            material.use_nodes = True
+        if ghost or emits or bounce != 1 or any(map(nodes.transmits, nodes.used_nodes(material))):
+            self._gains += [(socket, emission) for socket in shading.rewrite(material, bounce, emission, ghost)]
+
+    def _recentre(self) -> None:
+        """Replace the scene by an instance of itself, moved to the origin.
+
+        Moving the objects themselves would change what their constraints and node trees compute.
+        """
+        snapshot, root = self.snapshot, self.scene.collection
+        states = {collection: link_states(collection) for collection in snapshot.link_collections}
+        level = snapshot.level
+        instancers = {snapshot.objects[i.owner] for i in (*level.instances, *level.lamps) if i.owner != i.source}
+        plain = [obj for obj in snapshot.top_level if obj not in instancers]
+        stand_ins = []
+        # Cycles reads an instance's visibility and light links from its outermost instancer.
+        for owner, objects in [(None, plain), *((obj, [obj]) for obj in snapshot.top_level if obj in instancers)]:
+            stand_in = bpy.data.objects.new("GI Baker stage", None)
+            stand_in.location = -level.origin
+            stand_in.instance_type = "COLLECTION"
+            stand_in.instance_collection = bpy.data.collections.new("GI Baker stage")
+            if owner and owner.instance_type in ("VERTS", "FACES"):
+                objects = [owner, *owner.children]
+            for obj in objects:
+                stand_in.instance_collection.objects.link(obj)
+            if owner:
+                self._stand_ins[owner] = stand_in
+                for ray in RAYS:
+                    setattr(stand_in, ray, getattr(owner, ray))
+                for collection, state in states.items():
+                    if owner in state:
+                        set_link_state(collection, stand_in, state[owner])
+            stand_ins.append(stand_in)
+        for child in list(root.children):
+            root.children.unlink(child)
+        for obj in list(root.objects):
+            root.objects.unlink(obj)
+        for stand_in in stand_ins:
+            root.objects.link(stand_in)
+
+
+def _black_world() -> Any:
+    world = bpy.data.worlds.new("GI Baker darkness")
+    world.use_nodes = True
+    world.node_tree.nodes.clear()
+    return world
+
+
+def _clear_material() -> Any:
+    material = bpy.data.materials.new("GI Baker clear")
+    material.use_nodes = True
+    tree = material.node_tree
+    tree.links.new(tree.nodes.new("ShaderNodeBsdfTransparent").outputs[0], tree.get_output_node("ALL").inputs[0])
+    return material

@@ -1,0 +1,1 @@
+"""Meshes, frames and ray queries, as plain arrays."""

@@ -1,0 +1,99 @@
+"""A snapshot of what a render shows. Lengths are Blender units, in world space unless stated."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from .arrays import Array
+from .mesh import Mesh, transform_points
+
+
+@dataclass(frozen=True)
+class Surface:
+    """What the bake needs to know of a material."""
+
+    emits: bool = False
+    see_through: bool = False  # alpha, glass or no surface at all
+    has_surface: bool = True
+    uv_maps: tuple[str, ...] = ()  # those it asks for by name
+    normal_uv: str = ""  # its normal map's; "" is the mesh's render UV map
+    color: str | None = None  # the colour attribute in its base colour; "" is the mesh's default
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    name: str  # unique in the level
+    owner: str  # the object in the scene: itself, or what instances it
+    source: str  # the object whose geometry this is
+    mesh: int
+    matrix: Array  # (4, 4) float64
+    mode: str = "lightmap"  # lightmap, vertex, probe, or hidden: no camera sees it, but it may cast
+    density: float = 1.0
+    cast: bool = True
+    keep_uvs: bool = False
+    link_set: int = 0  # instances of one set are lit by the same linked lamps
+    lod_group: str = ""
+    lod_level: int = 0  # rank in its group, from 0 without gaps
+    lod_last: bool = True  # the group's coarsest
+
+    @property
+    def baked(self) -> bool:
+        return self.mode in ("lightmap", "vertex")
+
+    def present_at(self, lod: int) -> bool:
+        """Whether it is in the scene while level `lod` is lit; a short group stays at its coarsest."""
+        return self.lod_level == lod or (self.lod_last and self.lod_level < lod)
+
+
+@dataclass(frozen=True, eq=False)
+class Lamp:
+    name: str
+    owner: str
+    source: str
+    kind: str  # SUN, POINT, SPOT or AREA
+    matrix: Array
+    color: tuple[float, ...]
+    power: float  # Blender's strength or watts
+    spot_angle: float  # the whole cone, radians
+    mode: str
+    bounce_multiplier: float
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    meshes: list[Mesh]
+    instances: list[Instance]
+    lamps: list[Lamp] = field(default_factory=list)
+    surfaces: dict[str, Surface] = field(default_factory=lambda: {"": Surface()})
+    meters_per_unit: float = 1.0
+    left_out: dict[str, str] = field(default_factory=dict)  # object name → why
+
+    @cached_property
+    def bounds(self) -> Array:
+        """(instances, 2, 3) boxes that hold each instance."""
+        pick = np.indices((2, 2, 2)).reshape(3, 8).T
+        boxes = [np.stack([m.positions.min(axis=(0, 1)), m.positions.max(axis=(0, 1))]) for m in self.meshes]
+        corners = np.array([transform_points(boxes[i.mesh][pick, [0, 1, 2]], i.matrix) for i in self.instances])
+        return np.stack([corners.min(axis=1), corners.max(axis=1)], axis=1)
+
+    @cached_property
+    def origin(self) -> Array:
+        """The point from which light is traced, so that single precision suffices far from home."""
+        baked = self.bounds[[i.baked for i in self.instances]]
+        low, high = baked.min(axis=(0, 1)), baked.max(axis=(0, 1))
+        centre = np.round((low + high) / 2)
+        return centre if np.abs(centre).max() > max(64, 4 * (high - low).max()) else np.zeros(3)
+
+    def traced_matrix(self, instance: Instance) -> Array:
+        """The instance's matrix into tracing space: world space less `origin`."""
+        matrix = instance.matrix.copy()
+        matrix[:3, 3] -= self.origin
+        return matrix
+
+    @cached_property
+    def clearances(self) -> Array:
+        """Per instance, how far above its surface a ray must start to be clear of rounding errors."""
+        traced = np.abs(self.bounds - self.origin).max(axis=(1, 2))
+        local = np.abs(self.bounds - np.array([i.matrix[:3, 3] for i in self.instances])[:, None])
+        return np.maximum(2e-6 * traced, 1.2e-7 * local.max(axis=(1, 2))) + 2e-5

@@ -1,0 +1,65 @@
+"""Find surfaces that face the wrong way. A lightmap lies on a face's front only."""
+
+import numpy as np
+
+from ..errors import Notice
+from .arrays import Array, group_bounds, group_sum
+from .level import Level
+from .mesh import Mesh, transform_points
+from .topology import edge_pairs, shells, weld
+from .triangles import areas
+
+_RECALCULATE = "In Edit Mode, select all and use Mesh > Normals > Recalculate Outside."
+
+
+def orientation_notices(level: Level) -> list[Notice]:
+    # A closed shell that faces inwards is a room if something is in it.
+    contents = np.concatenate(
+        [level.bounds, *([[lamp.matrix[:3, 3]] * 2] for lamp in level.lamps if lamp.kind != "SUN")]
+    )
+    notices, seen = [], set()
+    for number, instance in enumerate(level.instances):
+        if not instance.baked or instance.mesh in seen:
+            continue
+        seen.add(instance.mesh)
+        mesh, name = level.meshes[instance.mesh], instance.owner
+        if _mixed_windings(mesh):
+            message = f"Some faces of {name!r} point the other way from their neighbours, and are lit from behind."
+        elif not any(level.surfaces[material].emits for material in mesh.materials) and _inside_out(
+            mesh, instance.matrix, np.delete(contents, number, axis=0)
+        ):
+            message = f"{name!r} is inside out, so it is lit on the inside and looks black."
+        else:
+            continue
+        notices.append(Notice("inverted-normals", name, f"{message} {_RECALCULATE}"))
+    return notices
+
+
+def _mixed_windings(mesh: Mesh) -> bool:
+    vertices = weld(mesh.positions)
+    a, b, agree = edge_pairs(vertices)
+    a, b = a[~agree] // 3, b[~agree] // 3
+    # A face that is merely doubled also meets itself the wrong way round.
+    distinct = (np.sort(vertices[a]) != np.sort(vertices[b])).any(axis=1)
+    area = areas(mesh.positions)
+    return bool(np.minimum(area[a], area[b])[distinct].sum() > 0.005 * area.sum())
+
+
+def _inside_out(mesh: Mesh, matrix: Array, contents: Array) -> bool:
+    """Whether a sizeable shell faces inwards around nothing; `contents` holds (n, 2, 3) world boxes."""
+    shell, volume = shells(mesh.positions)
+    area = group_sum(shell, areas(mesh.positions))
+    suspects = np.flatnonzero((volume < -1e-6 * area**1.5) & (area > 0.005 * area.sum()))
+    if not len(suspects):
+        return False
+    low, high = group_bounds(np.repeat(shell, 3), transform_points(mesh.positions, matrix).reshape(-1, 3))
+    for suspect in suspects:
+        others = np.arange(len(low)) != suspect
+        centres = np.concatenate([contents.mean(axis=1), (low + high)[others] / 2])
+        sizes = np.concatenate([contents[:, 1] - contents[:, 0], (high - low)[others]])
+        within = (centres > low[suspect]) & (centres < high[suspect]) & (sizes <= 1.01 * (high - low)[suspect])
+        # The inner wall of a hollow solid faces inwards too.
+        cavity = others & (volume > 0) & (low <= low[suspect]).all(axis=1) & (high >= high[suspect]).all(axis=1)
+        if not within.all(axis=1).any() and not cavity.any():
+            return True
+    return False

@@ -1,0 +1,73 @@
+"""Ray queries against whatever casts shadows, in tracing space."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from embreex import mesh_construction, rtcore_scene
+
+from .arrays import Array, dot, unit
+from .level import Level
+from .mesh import transform_points
+from .topology import shells
+
+
+@dataclass(frozen=True)
+class Hits:
+    distance: Array  # (n,) infinite for a miss
+    facing: Array  # (n,) cosine between the ray and the face's normal: positive on a back face, 0 for a miss
+    triangle: Array  # (n,) −1 for a miss
+    weights: Array  # (n, 2) barycentric weights of the second and third corners
+
+
+class Rays:
+    """Nearest hits on (t, 3, 3) triangles."""
+
+    def __init__(self, corners: Array) -> None:
+        self._scene = rtcore_scene.EmbreeScene(robust=True)
+        if len(corners):
+            mesh_construction.TriangleMesh(self._scene, np.ascontiguousarray(corners, np.float32))
+
+    def cast(self, origins: Array, directions: Array, reach: Array | float = 1e30) -> Hits:
+        """Follow (n, 3) rays of unit direction."""
+        directions = np.ascontiguousarray(directions, np.float32)
+        found = self._scene.run(
+            np.ascontiguousarray(origins, np.float32),
+            directions,
+            dists=np.full(len(origins), reach, np.float32),
+            output=1,
+        )
+        hit = found["primID"] >= 0
+        return Hits(
+            np.where(hit, found["tfar"], np.inf),
+            np.where(hit, dot(unit(np.where(hit[:, None], found["Ng"], 0)), directions), 0),
+            found["primID"],
+            np.stack([found["u"], found["v"]], axis=1),
+        )
+
+
+class Blockers(Rays):
+    """The casting instances that are present while one LOD level is lit.
+
+    The last row of each table below answers for a miss.
+    """
+
+    def __init__(self, level: Level, lod: int = 0) -> None:
+        corners, solid, clear, owner = [np.empty((0, 3, 3), np.float32)], [], [], []
+        facts: dict[int, tuple[Array, Array]] = {}
+        for number, instance in enumerate(level.instances):
+            if not (instance.cast and instance.present_at(lod)):
+                continue
+            mesh = level.meshes[instance.mesh]
+            if instance.mesh not in facts:
+                shell, volume = shells(mesh.positions)
+                see_through = np.array([level.surfaces[name].see_through for name in mesh.materials])[mesh.slot]
+                facts[instance.mesh] = (volume[shell] > 0) & ~see_through, see_through
+            placed = transform_points(mesh.positions, level.traced_matrix(instance)).astype(np.float32)
+            corners.append(placed if np.linalg.det(instance.matrix) > 0 else placed[:, ::-1])
+            solid.append(facts[instance.mesh][0])
+            clear.append(facts[instance.mesh][1])
+            owner.append(np.full(len(mesh), number, np.int32))
+        super().__init__(np.concatenate(corners))
+        self.solid = np.concatenate([*solid, [False]])  # part of a closed, opaque shell that faces outwards
+        self.see_through = np.concatenate([*clear, [False]])
+        self.instance = np.concatenate([*owner, np.array([-1], np.int32)])

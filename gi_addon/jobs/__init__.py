@@ -1,0 +1,1 @@
+"""The pipeline, the worker process that runs it, and its progress."""

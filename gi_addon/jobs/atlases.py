@@ -1,0 +1,73 @@
+"""Bake the atlases of a plan."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..basis.field import Field
+from ..cycles.denoiser import open_image_denoise
+from ..lightmaps.denoising import Denoiser
+from ..lightmaps.pixels import first_pixels
+from ..lightmaps.repair import fill_buried
+from ..lightmaps.seams import find_seams
+from ..lightmaps.settling import settle
+from ..lightmaps.stitching import stitch
+from ..lightmaps.texels import gather, open_links
+from .plan import CHUNK, Plan
+from .progress import Progress
+from .tracing import Tracer
+
+_PLACING, _STITCHING = 1.2e-5, 5e-6  # guessed seconds per pixel
+_TOUCHED = 0.7  # the usual share of an atlas that is traced
+
+
+@dataclass
+class AtlasLight:
+    field: Field  # every pixel of every atlas
+    texels: int = 0
+    repaired: int = 0
+
+
+def atlas_cost(plan: Plan, tracer: Tracer) -> float:
+    pixels = int(first_pixels(plan.layout.sizes)[-1])
+    return pixels * (_PLACING + _STITCHING) + tracer.cost(_TOUCHED * pixels, plan.denoiser != "none")
+
+
+def bake_atlases(plan: Plan, tracer: Tracer, progress: Progress) -> AtlasLight:
+    level, layout = plan.level, plan.layout
+    starts = first_pixels(layout.sizes)
+    result = AtlasLight({})
+    for atlases in _chunks(starts.tolist()):
+        pixels = slice(starts[atlases.start], starts[atlases.stop])
+        with progress.step("Placing samples", "place", _PLACING * (pixels.stop - pixels.start)):
+            texels, sites = gather(level, layout, atlases, plan.tangents)
+            settled = settle(level, sites, plan.blockers)
+            network = open_image_denoise if plan.denoiser == "oidn" else None
+            denoiser = Denoiser(settled.patches, texels.xy, open_links(texels, settled), network)
+            frame = {"normal": sites.normal, "tangent": sites.tangent}
+            instance, patches, buried = sites.instance, settled.patches, settled.buried
+            del sites, settled
+        field = tracer.field(patches, instance, denoiser if plan.denoiser != "none" else None)
+        result.texels += len(patches)
+        result.repaired += fill_buried(field, buried, texels.neighbours)
+        if any(need.endswith("_lateral") for need in plan.needs):
+            field |= frame
+        for name, values in field.items():
+            if name not in result.field:
+                result.field[name] = np.empty((starts[-1], *values.shape[1:]), np.float32)
+            result.field[name][pixels] = values[texels.nearest]
+
+    if layout.sizes and plan.settings.lightmaps.stitch:
+        with progress.step("Stitching seams", "stitch", _STITCHING * starts[-1]):
+            light = [values for name, values in result.field.items() if name not in ("normal", "tangent")]
+            stitch(light, layout.sizes, find_seams(level, layout, plan.blockers))
+    return result
+
+
+def _chunks(starts: list[int]) -> Iterator[range]:
+    first = 0
+    for atlas in range(1, len(starts)):
+        if atlas == len(starts) - 1 or starts[atlas + 1] - starts[first] > CHUNK:
+            yield range(first, atlas)
+            first = atlas

@@ -1,0 +1,40 @@
+"""The worker's entry point, run as a script by Python or by Blender. Its last argument is the job's folder."""
+
+import importlib
+import importlib.util
+import json
+import os
+import shutil
+import sys
+import threading
+from pathlib import Path
+
+
+def _leave_with_parent(pipe: int, folder: Path) -> None:
+    """The parent holds this pipe open for as long as it lives."""
+    os.read(pipe, 1)
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(1)
+
+
+def main() -> None:
+    folder = Path(sys.argv[-1])
+    job = json.loads((folder / "job.json").read_bytes())
+    # On Windows, loading a library blocks while a thread reads standard input itself.
+    pipe = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    threading.Thread(target=_leave_with_parent, args=(pipe, folder), daemon=True).start()
+
+    # A factory-started Blender knows neither this extension nor its wheels.
+    sys.path[:] = dict.fromkeys([*job["path"], *sys.path])
+    spec = importlib.util.spec_from_file_location("gi_addon", Path(__file__).parents[1] / "__init__.py")
+    assert spec and spec.loader
+    sys.modules["gi_addon"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["gi_addon"])
+    worker = importlib.import_module("gi_addon.jobs.worker")
+    worker.serve(worker.Request(**job["request"]), folder / "events.jsonl")
+    os._exit(0)  # Blender's own teardown is slow, and has nothing to save
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,109 @@
+"""Everything that is decided before light is traced."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from .. import limits
+from ..atlas.layout import Layout, lay_out
+from ..basis import LAYERS
+from ..cycles.denoiser import choose_denoiser
+from ..cycles.devices import Device, choose_device
+from ..cycles.render_settings import neutralise
+from ..errors import InputError, Notice
+from ..geometry.arrays import Array
+from ..geometry.level import Lamp, Level
+from ..geometry.mesh import Mesh
+from ..geometry.orientation import orientation_notices
+from ..geometry.rays import Blockers
+from ..geometry.tangents import corner_tangents
+from ..lightmaps.shadowmask import assign_channels
+from ..scene.checks import file_notices
+from ..scene.snapshot import Snapshot, take_snapshot
+from ..settings.schema import Settings
+from .progress import Progress
+
+_PLANNING = 0.08  # of the progress bar
+CHUNK = 2**22  # pixels that are traced and filtered together, unless one atlas is larger
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    device: Device
+    denoiser: str
+    snapshot: Snapshot
+    layout: Layout
+    layers: tuple[str, ...]
+    channels: dict[str, int]  # lamp object → shadowmask channel
+    notices: list[Notice]
+    _blockers: dict[int, Blockers] = field(default_factory=dict)
+
+    @property
+    def level(self) -> Level:
+        return self.snapshot.level
+
+    @property
+    def needs(self) -> set[str]:
+        """The entries of the light field that the layers encode."""
+        return {need for layer in self.layers for need in LAYERS[layer].NEEDS}
+
+    def lamp_mode(self, lamp: Lamp) -> str:
+        return "baked" if lamp.mode == "shadowmask" and lamp.source not in self.channels else lamp.mode
+
+    def tangents(self, mesh: Mesh) -> Array | None:
+        return corner_tangents(mesh, self.level.surfaces) if "tangent" in self.needs else None
+
+    def blockers(self, lod: int) -> Blockers:
+        """Only the latest is kept, since each holds the whole level."""
+        if lod not in self._blockers:
+            self._blockers.clear()
+            self._blockers[lod] = Blockers(self.level, lod)
+        return self._blockers[lod]
+
+    def report(self) -> dict[str, Any]:
+        """What `check` prints."""
+        pixels = [width * height for width, height in self.layout.sizes]
+        channels = sum(len(LAYERS[layer].CHANNELS) for layer in self.layers)
+        triangles = sum(len(self.level.meshes[instance.mesh]) for instance in self.level.instances)
+        chunk = min(sum(pixels), max([CHUNK, *pixels]))
+        working = 7e8 + 1200 * triangles + chunk * (330 + 12 * channels) + sum(pixels) * 4 * (channels + 6)
+        return {
+            "warnings": [asdict(notice) for notice in self.notices],
+            "left_out": [{"object": name, "reason": reason} for name, reason in self.level.left_out.items()],
+            "atlas_count": len(pixels),
+            "atlas_sizes": [list(size) for size in self.layout.sizes],
+            "texels_per_meter": self.layout.density,
+            "coverage": round(self.layout.coverage, 4),
+            "memory": {"lightmap_bytes": 2 * channels * sum(pixels), "bake_bytes": int(working)},
+            "device": self.device.name,
+            "denoiser": self.denoiser,
+        }
+
+
+def make_plan(scene: Any, view_layer: Any, settings: Settings, progress: Progress) -> Plan:
+    device, denoiser = choose_device(settings.bake.device), choose_denoiser(settings.lightmaps.denoise)
+    with progress.step("Reading the scene", "snapshot"):
+        neutralise(scene, view_layer, device)
+        snapshot = take_snapshot(scene, view_layer, settings)
+        level = snapshot.level
+        _require_bakeable(level)
+    with progress.step("Unwrapping", "unwrap"):
+        layout = lay_out(level, settings, lambda done: progress.mark("Unwrapping", _PLANNING * done))
+    with progress.step("Checking", "check"):
+        channels, crowded = assign_channels(level)
+        notices = [*file_notices(scene, snapshot, settings), *orientation_notices(level), *layout.notices, *crowded]
+    if "shadowmask" in settings.layers and not channels:
+        message = "No lamp is in Shadowmask mode, so the shadowmask is empty. Set the mode of the lamps that need it."
+        notices.append(Notice("empty-shadowmask", "", message))
+    layers = tuple(dict.fromkeys((*settings.layers, *(["shadowmask"] if channels else []))))
+    return Plan(settings, device, denoiser, snapshot, layout, layers, channels, notices)
+
+
+def _require_bakeable(level: Level) -> None:
+    if not any(instance.baked for instance in level.instances):
+        reasons = [f"{i.owner!r}: it is animated or probe-lit" for i in level.instances if i.mode == "probe"]
+        reasons += [f"{name!r}: {reason}" for name, reason in level.left_out.items()]
+        why = "; ".join(reasons[:3]) or "it has no faces, or is not the kind of file that its name says"
+        raise InputError(f"There is nothing to bake in the scene ({why})")
+    triangles = sum(len(level.meshes[i.mesh]) for i in level.instances if i.mode == "vertex")
+    limits.require(triangles, limits.VERTEX_TRIANGLES, "vertex-lit triangles", "make some objects probe-lit")

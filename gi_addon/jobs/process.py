@@ -1,0 +1,122 @@
+"""Start a worker, follow it without blocking, and clean up after it."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from ..errors import BakeError, InputError
+from ..store.folder import Claim
+from .progress import Status, Step
+from .request import Request
+
+
+class Job:
+    """One bake into `out`, or one check when that is None. Close it, whatever happens."""
+
+    def __init__(self, prepare: Callable[[Path], Request], out: Path | None, source: Path | None = None) -> None:
+        """`prepare` makes the request, and may put files in the job's own folder. `source` is never overwritten."""
+        self.report: dict[str, Any] | None = None  # what `check` prints, once the worker has planned
+        self._step, self._heard = Step(), time.monotonic()
+        self._outcome: dict[str, Any] = {}
+        self._unread = b""
+        with ExitStack() as stack:
+            self._claim = Claim(out, source) if out else None
+            if self._claim:
+                stack.callback(self._claim.release)
+            folder = tempfile.TemporaryDirectory(prefix="gi-bake-", ignore_cleanup_errors=True)
+            self._folder = Path(stack.enter_context(folder))
+            self._request = replace(prepare(self._folder), staging=str(self._claim.staging) if self._claim else "")
+            job = {"request": asdict(self._request), "path": [path for path in sys.path if Path(path).is_absolute()]}
+            (self._folder / "job.json").write_text(json.dumps(job), encoding="utf-8")
+            self._events = stack.enter_context((self._folder / "events.jsonl").open("w+b", buffering=0))
+            self._process = stack.enter_context(_start(self._folder))
+            stack.callback(self._process.kill)
+            self._cleanup = stack.pop_all()
+
+    def __enter__(self) -> "Job":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Stop the worker if it still runs, and remove all that it has not committed."""
+        self._cleanup.close()
+
+    @property
+    def status(self) -> Status:
+        return self._step.after(time.monotonic() - self._heard)
+
+    def poll(self) -> bool:
+        """Take in the worker's news. True once it has ended."""
+        ended = self._process.poll() is not None
+        *lines, self._unread = (self._unread + self._events.read()).split(b"\n")
+        for event in map(json.loads, lines):
+            if "step" in event:
+                self._step, self._heard = Step(**event["step"]), time.monotonic()
+            elif "report" in event:
+                self.report = event["report"]
+            else:
+                self._outcome = event
+        return ended
+
+    def finish(self) -> dict[str, Any]:
+        """Once the worker has ended: swap the bake in and return its manifest, or a check's report."""
+        if "result" not in self._outcome:
+            raise self._failure()
+        try:
+            return self._claim.commit() if self._claim else self._outcome["result"]
+        except OSError as error:
+            raise BakeError(f"Cannot replace {error.filename2 or error.filename}: {error.strerror}") from error
+
+    def wait(self, progress: Callable[[Status], Any] | None = None) -> dict[str, Any]:
+        while not self.poll():
+            if progress:
+                progress(self.status)
+            time.sleep(0.05)
+        return self.finish()
+
+    def _failure(self) -> BakeError:
+        log = (self._folder / "worker.log").read_text(encoding="utf-8", errors="replace").strip().splitlines()
+        code, stage = self._process.returncode, self._step.stage
+        error: BakeError
+        if "error" in self._outcome:
+            error = (InputError if self._outcome["input"] else BakeError)(self._outcome["error"])
+        elif stage == "Loading" and code != -9:
+            error = InputError(f"Blender crashed while reading {self._request.scene}, which may be damaged")
+        else:
+            cause = "it was killed, perhaps for lack of memory" if code == -9 else log[-1] if log else "no message"
+            error = BakeError(f"The worker stopped with status {code} at the stage {stage!r}: {cause}")
+        error.add_note(self._outcome.get("details") or "\n".join(log[-20:]))
+        return error
+
+
+def _start(folder: Path) -> subprocess.Popen[bytes]:
+    boot = str(Path(__file__).with_name("boot.py"))
+    # The bpy module has no executable, and is not worth importing just to learn that.
+    if blender := getattr(getattr(sys.modules.get("bpy"), "app", None), "binary_path", ""):
+        flags = ["--background", "--factory-startup", "--disable-autoexec", "--python-exit-code", "1"]
+        command = [blender, *flags, "--python", boot, "--", str(folder)]
+    else:
+        command = [sys.executable, "-P", boot, str(folder)]
+    # With folders of its own, the worker cannot touch the artist's preferences or extensions, or leave litter.
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("BLENDER_USER_")}
+    environment |= dict.fromkeys(("BLENDER_USER_RESOURCES", "TMPDIR", "TEMP", "TMP"), str(folder))
+    with (folder / "worker.log").open("wb") as log:
+        return subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            env=environment,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )

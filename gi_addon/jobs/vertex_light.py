@@ -1,0 +1,105 @@
+"""Bake the vertex-lit instances of a plan."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..atlas.classes import without_shear
+from ..basis.field import Field
+from ..geometry.arrays import Array, length, slices
+from ..geometry.mesh import Mesh
+from ..lightmaps.settling import settle
+from ..lightmaps.sites import Sites, sites_on
+from ..lightmaps.vertices import Scatter, fit, light_vertices, scatter
+from .plan import Plan
+from .progress import Progress
+from .tracing import Tracer
+
+_POINTS = 2**21  # traced together
+_FITTING = 2e-5  # guessed seconds per point
+
+
+@dataclass(frozen=True)
+class VertexGroup:
+    """Copies of one mesh."""
+
+    mesh: Mesh
+    copies: list[tuple[int, Array]]  # instance number and world matrix
+    points: Scatter
+    first: Array  # (v,) a corner of each stored vertex
+    vertex: Array  # (t, 3) each corner's stored vertex
+
+    @property
+    def size(self) -> int:
+        return len(self.copies) * len(self.points.triangle)
+
+
+def vertex_groups(plan: Plan) -> list[VertexGroup]:
+    level, copies = plan.level, defaultdict(list)
+    for number, instance in enumerate(level.instances):
+        if instance.mode == "vertex":
+            mesh, matrix = without_shear(level.meshes[instance.mesh], instance.matrix)
+            copies[mesh].append((number, matrix))
+    groups = []
+    for mesh, placed in copies.items():
+        scale = max(length(matrix[:3, :3].T).mean() * level.instances[n].density for n, matrix in placed)
+        points = scatter(mesh, 1 / (plan.layout.density * level.meters_per_unit * scale))
+        stored = light_vertices(mesh, plan.tangents(mesh))
+        step = max(_POINTS // len(points.triangle), 1)
+        groups += [VertexGroup(mesh, placed[rows], points, *stored) for rows in slices(len(placed), step)]
+    return groups
+
+
+def vertex_cost(groups: list[VertexGroup], tracer: Tracer) -> float:
+    points = sum(group.size for group in groups)
+    return points * _FITTING + tracer.cost(points, denoised=False)
+
+
+def bake_vertices(plan: Plan, groups: list[VertexGroup], tracer: Tracer, progress: Progress) -> Field:
+    """A field with one row per stored vertex: group after group, copy after copy."""
+    fields = []
+    for batch in _batches(groups):
+        cost = _FITTING * sum(group.size for group in batch) / 2
+        with progress.step("Placing samples", "place", cost):
+            sites = Sites.join([_sites(plan, g, g.points.triangle, g.points.weights) for g in batch])
+            settled = settle(plan.level, sites, plan.blockers)
+        field = tracer.field(settled.patches, sites.instance, None)
+        with progress.step("Fitting vertices", "fit", cost):
+            start = 0
+            for group in batch:
+                rows = slice(start, start + group.size)
+                own = {name: values[rows] for name, values in field.items()}
+                fields.append(_fitted(plan, group, own, settled.buried[rows]))
+                start = rows.stop
+    return {name: np.concatenate([field[name] for field in fields]) for name in fields[0]} if fields else {}
+
+
+def _sites(plan: Plan, group: VertexGroup, triangle: Array, weights: Array) -> Sites:
+    return sites_on(
+        plan.level, group.mesh, group.copies, triangle, weights, group.points.axes, plan.tangents(group.mesh)
+    )
+
+
+def _fitted(plan: Plan, group: VertexGroup, samples: Field, buried: Array) -> Field:
+    """Light is fitted across UV cuts, where only the tangents that it is stored in differ."""
+    first, vertex = light_vertices(group.mesh)
+    copies = len(group.copies)
+    rows = (vertex.ravel()[group.first] + len(first) * np.arange(copies)[:, None]).ravel()
+    field = {name: values[rows] for name, values in fit(samples, buried, group.points, vertex, copies).items()}
+    corners = _sites(plan, group, group.first // 3, np.eye(3, dtype=np.float32)[group.first % 3])
+    return field | {"normal": corners.normal, "tangent": corners.tangent}
+
+
+def _batches(groups: list[VertexGroup]) -> Iterator[list[VertexGroup]]:
+    batch: list[VertexGroup] = []
+    size = 0
+    for group in groups:
+        if batch and size + group.size > _POINTS:
+            yield batch
+            batch, size = [], 0
+        batch.append(group)
+        size += group.size
+    if batch:
+        yield batch

@@ -1,0 +1,56 @@
+"""The worker process: load a scene, bake or check it, and report through a file of JSON lines."""
+
+import json
+import traceback
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from ..errors import BakeError, InputError
+from ..scene import loading, properties
+from ..settings.loading import resolve
+from . import pipeline
+from .plan import make_plan
+from .progress import Progress
+from .request import Request
+
+
+def serve(request: Request, events: Path) -> None:
+    with events.open("a", encoding="utf-8") as file:
+
+        def send(**event: Any) -> None:
+            print(json.dumps(event), file=file, flush=True)
+
+        try:
+            send(result=_run(request, send))
+        except BakeError as error:
+            send(error=str(error), input=isinstance(error, InputError))
+        except OSError as error:
+            send(error=f"Cannot write the bake: {error.strerror or error}", input=False)
+        except MemoryError:
+            send(error="The bake ran out of memory; lower the density or the atlas size", input=False)
+        except Exception as error:
+            send(error=f"Internal error: {error!r}", input=False, details=traceback.format_exc())
+
+
+def _run(request: Request, send: Callable[..., None]) -> dict[str, Any]:
+    progress = Progress(lambda step: send(step=asdict(step)))
+    with progress.step("Loading", "load"):
+        properties.register()
+        loading.load(Path(request.scene), request.allow_scripts)
+        if request.active:
+            loading.restore_paint(Path(request.scene).parent)
+            window = bpy.context.window
+            window.scene = next(scene for scene in bpy.data.scenes if scene.name_full == request.active[0])
+            window.view_layer = window.scene.view_layers[request.active[1]]
+    scene = bpy.context.scene
+    settings = resolve([properties.saved_settings(scene), *request.overrides])
+    plan = make_plan(scene, bpy.context.view_layer, settings, progress)
+    report = plan.report()
+    send(report=report)
+    if request.staging:
+        pipeline.bake(scene, plan, Path(request.staging), progress)
+    return report

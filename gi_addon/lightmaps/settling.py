@@ -1,0 +1,115 @@
+"""Look around each site with rays: how large a patch fits, where walls are, and whether it is buried."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..geometry.arrays import Array, length, members, perpendicular, slices, unit
+from ..geometry.level import Level
+from ..geometry.patches import Patches
+from ..geometry.rays import Blockers
+from .sites import Sites
+
+# Steps to the eight neighbours; step k + 4 is the reverse of step k.
+STEPS = np.array([(1, 0), (0, 1), (1, 1), (-1, 1), (-1, 0), (0, -1), (-1, -1), (1, -1)], np.int8)
+_UPWARDS = unit(np.array([(0.1, 0.2, 1), (1, 0.4, 0.8), (-0.4, 1, 0.8), (-1, -0.4, 0.8), (0.4, -1, 0.8)]))
+_WALL = 0.3  # a surface that is met more obliquely than this cosine is a slope, not a wall
+
+
+@dataclass(frozen=True)
+class Settled:
+    patches: Patches
+    walls: Array  # (n, 8) distance to the nearest opaque wall along each of STEPS
+    buried: Array  # (n,) inside other geometry, with no way out within its own patch
+
+
+def settle(level: Level, sites: Sites, blockers: Callable[[int], Blockers]) -> Settled:
+    """`blockers` gives the geometry that is present while an LOD level is lit."""
+    position, axes = sites.position.copy(), np.empty_like(sites.axes)
+    walls, buried = np.empty((len(sites), 8), np.float32), np.empty(len(sites), bool)
+    lod = np.array([instance.lod_level for instance in level.instances])[sites.instance]
+    for group in members(lod):
+        rays = blockers(int(lod[group[0]]))
+        for batch in slices(len(group), 2**16):
+            rows = group[batch]
+            position[rows] += _safe_lift(rays, position[rows], sites.lift[rows])
+            patches = Patches(position[rows], sites.normal[rows], sites.axes[rows])
+            view = _look(rays, patches)
+            depth = 2 * (level.clearances[sites.instance[rows]] + length(sites.lift[rows]))
+            _escape(rays, patches, view, depth, sites.instance[rows])
+            position[rows], buried[rows] = patches.position, view.buried
+            axes[rows] = patches.axes * _room(view.distance / _step_lengths(patches))[..., None]
+            walls[rows] = np.where(view.wall, view.distance, np.inf)
+    return Settled(Patches(position, sites.normal, axes), walls, buried)
+
+
+@dataclass(frozen=True)
+class _View:
+    distance: Array  # (n, 8)
+    wall: Array  # (n, 8)
+    back: Array  # (n, 8) an opaque back face
+    buried: Array  # (n,)
+
+
+def _safe_lift(rays: Blockers, position: Array, lift: Array) -> Array:
+    height = length(lift)
+    rows = np.flatnonzero(height > 1e-6)
+    free = rays.cast(position[rows], unit(lift[rows]), 2 * height[rows]).distance
+    lift[rows] *= np.minimum(free / (2 * height[rows]), 1)[:, None]
+    return lift
+
+
+def _step_lengths(patches: Patches) -> Array:
+    return np.maximum(length(STEPS @ patches.axes), 1e-12)
+
+
+def _directions(patches: Patches) -> Array:
+    steps = STEPS @ patches.axes
+    return np.where(length(steps)[..., None] > 1e-12, unit(steps), patches.normal[:, None])
+
+
+def _look(rays: Blockers, patches: Patches) -> _View:
+    hits = rays.cast(np.repeat(patches.position, 8, axis=0), _directions(patches).reshape(-1, 3))
+    opaque = ~rays.see_through[hits.triangle]
+    back = (opaque & (hits.facing > 0)).reshape(-1, 8)
+    buried = (back & rays.solid[hits.triangle].reshape(-1, 8)).sum(axis=1) >= 2
+
+    # Cloth shows its back on some sides; a box without a bottom shows it on all, and overhead.
+    rows = np.flatnonzero(~buried & (back.sum(axis=1) >= 6))
+    normal = patches.normal[rows]
+    tangent = perpendicular(normal)
+    upwards = _UPWARDS @ np.stack([tangent, np.cross(normal, tangent), normal], axis=1)
+    above = rays.cast(np.repeat(patches.position[rows], len(_UPWARDS), axis=0), upwards.reshape(-1, 3))
+    covered = ((above.facing > 0) & ~rays.see_through[above.triangle]).reshape(-1, len(_UPWARDS))
+    buried[rows] = back[rows].sum(axis=1) + covered.sum(axis=1) >= 8 + len(_UPWARDS) - 2
+    wall = opaque & (np.abs(hits.facing) > _WALL)
+    return _View(hits.distance.reshape(-1, 8), wall.reshape(-1, 8), back, buried)
+
+
+def _escape(rays: Blockers, patches: Patches, view: _View, depth: Array, instance: Array) -> None:
+    """Move buried points, in place, to where part of their own patch lies in the open."""
+    steps = _step_lengths(patches)
+    exits = np.where(view.back & view.buried[:, None], view.distance / steps, np.inf)
+    for _ in range(3):
+        way = exits.argmin(axis=1)
+        rows = np.flatnonzero(view.buried & (exits.min(axis=1) <= 0.5))
+        way = way[rows]
+        exits[rows, way] = np.inf
+        stuck = patches.take(rows)
+        travel = view.distance[rows, way] + 0.05 * steps[rows, way]
+        moved = stuck.position + _directions(stuck)[np.arange(len(rows)), way] * travel[:, None]
+        outside = _look(rays, Patches(moved, stuck.normal, stuck.axes))
+        # The way out may lead past the surface's own edge, to the daylight side of a wall.
+        below = rays.cast(moved, -stuck.normal, depth[rows] + travel / 2)
+        good = ~outside.buried & (rays.instance[below.triangle] == instance[rows])
+        patches.position[rows[good]] = moved[good]
+        for name, values in vars(outside).items():
+            getattr(view, name)[rows[good]] = values[good]
+
+
+def _room(free: Array) -> Array:
+    """(n, 2) shares of a full patch that fit, given the (n, 8) free distance in steps."""
+    half = np.minimum(free[:, :4], free[:, 4:])
+    sides, corner = np.minimum(half[:, :2], 0.5 / 0.9), half[:, 2:].min(axis=1, keepdims=True)
+    return 2 * 0.9 * np.where(corner < 0.95 * sides.min(axis=1, keepdims=True), corner, sides)

@@ -1,0 +1,84 @@
+"""Points on the level's surfaces at which light is wanted."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from ..geometry.arrays import Array, dot, flatten_onto, unit
+from ..geometry.level import Level
+from ..geometry.mesh import Mesh
+from ..geometry.triangles import area_vectors, interpolate
+
+# Half of the way to the corners' tangent planes is on the circle through them; a little more clears it.
+_LIFT = 0.55
+_ROUND, _ANGULAR = np.cos(np.radians([35, 45]))
+
+
+@dataclass(frozen=True)
+class Sites:
+    """In tracing space, single precision."""
+
+    position: Array  # (n, 3) just clear of the triangle
+    lift: Array  # (n, 3) from there to the curved surface that smooth normals describe
+    normal: Array  # (n, 3) unit shading normal
+    axes: Array  # (n, 2, 3) the steps to the next site along u and v
+    tangent: Array  # (n, 4), or (n, 0) when no layer needs it
+    instance: Array  # (n,)
+
+    def __len__(self) -> int:
+        return len(self.position)
+
+    @staticmethod
+    def join(parts: list["Sites"]) -> "Sites":
+        return Sites(*(np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(Sites)))
+
+
+def sites_on(
+    level: Level,
+    mesh: Mesh,
+    copies: list[tuple[int, Array]],
+    triangle: Array,
+    weights: Array,
+    axes: Array,
+    tangents: Array | None,
+) -> Sites:
+    """The same points on each copy (instance number, world matrix) of a mesh, copy after copy.
+
+    `axes` (t, 2, 3) and `tangents` (t, 3, 4) are in the mesh's space.
+    """
+    corners, normals = mesh.positions[triangle], mesh.normals[triangle]
+    point = interpolate(corners.astype(np.float64), weights / weights.sum(axis=1, keepdims=True, dtype=np.float64))
+    face = unit(area_vectors(mesh.positions.astype(np.float64))).astype(np.float32)[triangle]
+    normal = interpolate(normals, weights)
+    normal = np.where(dot(normal, normal)[:, None] > 1e-6, normal, face)
+    # Engines light the side that the shading normal points to, whatever the winding.
+    face *= np.where(dot(normal, face) < 0, -1, 1).astype(np.float32)[:, None]
+
+    depth = np.maximum(dot((corners - point[:, None]).astype(np.float32), normals), 0)
+    # A box that is merely shaded smooth is not meant to be a ball.
+    roundness = np.clip((dot(normals, face[:, None]).min(axis=1) - _ANGULAR) / (_ROUND - _ANGULAR), 0, 1)
+    lift = interpolate(depth[..., None] * normals, weights) * (_LIFT * roundness)[:, None].astype(np.float32)
+
+    instance = np.array([number for number, _ in copies], np.int32)
+    matrices = np.array([matrix for _, matrix in copies])
+    linear = matrices[:, :3, :3].transpose(0, 2, 1)
+    inverse = np.linalg.inv(matrices[:, :3, :3]).astype(np.float32)
+    position = point @ linear + (matrices[:, None, :3, 3] - level.origin)
+    position += unit(face @ inverse) * level.clearances[instance, None, None]
+    linear = linear.astype(np.float32)
+    normal = unit(normal @ inverse).reshape(-1, 3)
+    steps = (axes.astype(np.float32)[triangle].reshape(-1, 3) @ linear).reshape(-1, 2, 3)
+
+    tangent = np.empty((len(normal), 0), np.float32)
+    if tangents is not None:
+        local = interpolate(tangents[triangle], weights)
+        sign = local[:, 3:] * np.sign(np.linalg.det(linear))[:, None, None]
+        tangent = np.concatenate([unit(local[:, :3] @ linear), sign], axis=-1).reshape(-1, 4)
+    return Sites(
+        position.astype(np.float32).reshape(-1, 3),
+        (lift @ linear).reshape(-1, 3),
+        normal,
+        flatten_onto(steps, normal[:, None]),
+        tangent,
+        np.repeat(instance, len(triangle)),
+    )

@@ -1,0 +1,36 @@
+"""Close seams by least squares on the bilinear result."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from scipy.sparse import csr_matrix, identity
+from scipy.sparse.linalg import splu
+
+from ..geometry.arrays import Array, slices
+from .pixels import bilinear_taps
+from .seams import Seams
+
+_STIFFNESS = 50  # a step across a seam costs this many times as much as an equal change to a texel
+
+
+def stitch(images: Iterable[Array], sizes: list[tuple[int, int]], seams: Seams) -> None:
+    """Change (pixels, ...) values in place, as little as will make both sides of each seam read the same."""
+    count = len(seams.weight)
+    if not count:
+        return
+    taps = [bilinear_taps(sizes, seams.atlas[:, side], seams.xy[:, side]) for side in (0, 1)]
+    weights = np.hstack([taps[0][1], -taps[1][1]])
+    row, column = np.nonzero(np.abs(weights) > 1e-4)
+    pixels, unknown = np.unique(np.hstack([taps[0][0], taps[1][0]])[row, column], return_inverse=True)
+    steps = csr_matrix((weights[row, column] * np.sqrt(_STIFFNESS * seams.weight[row]), (row, unknown)))
+    system = (steps.T @ steps + identity(len(pixels))).tocsc()
+    solver = splu(system, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+
+    for image in images:
+        flat = image.reshape(len(image), -1)
+        for channels in slices(flat.shape[1], 3):
+            before = flat[pixels, channels].astype(np.float64)
+            # A shadow's edge on a seam would ring, so a texel stays within the range of those it is tied to.
+            tied = before[system.indices]
+            low, high = (extreme.reduceat(tied, system.indptr[:-1]) for extreme in (np.minimum, np.maximum))
+            flat[pixels, channels] = np.clip(solver.solve(before), low, high)

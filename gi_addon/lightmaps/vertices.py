@@ -1,0 +1,89 @@
+"""Light at vertices, fitted over the surface."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_matrix, diags
+from scipy.sparse.linalg import splu
+
+from ..basis.field import Field
+from ..geometry.arrays import Array, group_bounds, perpendicular, ranks, unique_rows, unit
+from ..geometry.mesh import Mesh
+from ..geometry.topology import weld
+from ..geometry.triangles import area_vectors, areas
+
+_MOST_DIVISIONS = 8
+_SMOOTHNESS = 0.002  # pull along each edge, as a share of its triangle's weight
+_BURIED = 1e-4  # weight of a buried sample; not 0, so that a wholly buried piece has a solution
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """Points spread evenly over every triangle of a mesh, at the centres of its regular subdivisions."""
+
+    triangle: Array  # (n,)
+    weights: Array  # (n, 3)
+    area: Array  # (n,) that each stands for, in the mesh's space
+    axes: Array  # (t, 2, 3) sides of a square that fits around a point
+
+
+def scatter(mesh: Mesh, spacing: float) -> Scatter:
+    """`spacing` is the wanted distance between points in the mesh's space; a triangle gets 4 to 64."""
+    area = areas(mesh.positions.astype(np.float64))
+    divisions = np.clip(np.ceil(np.sqrt(area) / spacing), 2, _MOST_DIVISIONS).astype(int)
+    triangle = np.repeat(np.arange(len(mesh)), divisions**2)
+    n = divisions[triangle]
+    i, j = np.divmod(ranks(divisions**2), n)
+    # Cells past the diagonal of the n × n grid fold back as the subdivision's inverted triangles.
+    uv = np.stack([i, j], axis=1) + 1 / 3
+    uv = np.where((i + j < n)[:, None], uv, n[:, None] - uv) / n[:, None]
+    weights = np.column_stack([1 - uv.sum(axis=1), uv]).astype(np.float32)
+
+    normal = unit(area_vectors(mesh.positions.astype(np.float64)))
+    longest = np.linalg.norm(mesh.positions - np.roll(mesh.positions, 1, axis=1), axis=2).max(axis=1)
+    tangent = perpendicular(normal)
+    axes = np.stack([tangent, np.cross(normal, tangent)], axis=1) * (area / longest / divisions)[:, None, None]
+    return Scatter(triangle, weights, area[triangle] / n**2, axes)
+
+
+def light_vertices(mesh: Mesh, tangents: Array | None = None) -> tuple[Array, Array]:
+    """Corners that share light: the first (v,) corner of each such vertex, and each (t, 3) corner's vertex."""
+    frames = mesh.normals if tangents is None else np.concatenate([mesh.normals, tangents], axis=-1)
+    keys = np.concatenate([weld(mesh.positions)[..., None], np.round(frames * 1000).astype(np.int64)], axis=-1)
+    first, vertex = unique_rows(keys.reshape(len(mesh) * 3, -1))
+    return first, vertex.reshape(-1, 3)
+
+
+def fit(field: Field, buried: Array, points: Scatter, vertex: Array, copies: int) -> Field:
+    """Values at each copy's vertices whose interpolation best matches the samples in the open.
+
+    `field` and `buried` hold the points of copy after copy, and so does the result's vertices.
+    """
+    count = int(vertex.max()) + 1
+    corners = (vertex[points.triangle] + count * np.arange(copies)[:, None, None]).reshape(-1, 3)
+    samples = len(corners)
+    brightness = field["light"].sum(axis=1)
+    open_mean = brightness[~buried].mean() if not buried.all() else 0
+    area = np.tile(points.area / points.area.mean(), copies)
+    weight = area * np.where(buried & (brightness <= 0.05 * open_mean), _BURIED, 1)
+
+    def per_sample(values: Array) -> csr_matrix:
+        return csr_matrix((np.ravel(values), corners.ravel(), np.arange(samples + 1) * 3), (samples, count * copies))
+
+    blend = per_sample(np.tile(points.weights, (copies, 1)))
+    system = blend.T @ diags(weight) @ blend
+    for edge in ((1, -1, 0), (0, 1, -1), (-1, 0, 1)):
+        step = per_sample(np.tile(np.array(edge, float), (samples, 1)))
+        system += step.T @ diags(_SMOOTHNESS * weight + 100 * _BURIED * _SMOOTHNESS * area) @ step
+    solver = splu(system.tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+
+    fitted = {}
+    for name, values in field.items():
+        flat = values.reshape(samples, -1)
+        solved = solver.solve(blend.T @ (flat * weight[:, None]))
+        # A shadow's edge makes a fit overshoot, so a vertex stays near the range of its own samples.
+        low, high = group_bounds(corners.ravel(), np.repeat(flat, 3, axis=0))
+        slack = (high - low) / 2
+        solved = np.clip(solved, np.where(low >= 0, np.maximum(low - slack, 0), low - slack), high + slack)
+        fitted[name] = solved.astype(np.float32).reshape(-1, *values.shape[1:])
+    return fitted

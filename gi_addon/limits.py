@@ -1,0 +1,13 @@
+"""The largest bake that is accepted. Anything past these is refused before light is traced."""
+
+from .errors import InputError
+
+TEXELS = 2**26
+TRIANGLES = 50_000_000
+INSTANCES = 200_000
+VERTEX_TRIANGLES = 8_000_000
+
+
+def require(count: float, limit: int, what: str, advice: str) -> None:
+    if count > limit:
+        raise InputError(f"The bake needs {count:,.0f} {what}, past the limit of {limit:,}; {advice}")

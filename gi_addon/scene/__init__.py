@@ -1,0 +1,1 @@
+"""Blender's data: saved settings, loading, the snapshot of what a render shows, and checks."""

@@ -1,0 +1,87 @@
+"""Faults in the Blender file that would spoil a bake."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from ..errors import Notice
+from ..settings.loading import matches
+from ..settings.schema import Settings
+from . import nodes
+from .snapshot import Snapshot
+
+
+def file_notices(scene: Any, snapshot: Snapshot, settings: Settings) -> list[Notice]:
+    return [
+        *_no_light(scene, snapshot),
+        *_missing_textures(scene, snapshot),
+        *_missing_libraries(),
+        *_blocked_scripts(),
+        *_idle_rules(settings),
+    ]
+
+
+def _no_light(scene: Any, snapshot: Snapshot) -> Iterator[Notice]:
+    level, world = snapshot.level, scene.world
+    sky = any(map(nodes.emits, nodes.used_nodes(world))) if nodes.node_tree(world) else world and any(world.color)
+    lamps = any(lamp.mode != "ignore" and lamp.power and any(lamp.color) for lamp in level.lamps)
+    if not (sky or lamps or any(surface.emits for surface in level.surfaces.values())):
+        message = "The scene has no light, so the bake is black. Add a lamp, a world or an emissive material."
+        yield Notice("no-light", "", message)
+
+
+def _missing_textures(scene: Any, snapshot: Snapshot) -> Iterator[Notice]:
+    level = snapshot.level
+    wearers = {name: i.owner for i in reversed(level.instances) for name in level.meshes[i.mesh].materials if name}
+    users = [(snapshot.materials[name], owner) for name, owner in sorted(wearers.items())]
+    users += [(snapshot.objects[lamp.source].data, lamp.owner) for lamp in level.lamps] + [(scene.world, "")]
+    reported = set()
+    for block, owner in users:
+        for node in nodes.used_nodes(block):
+            path = _external_file(node)
+            if path and path not in reported and not Path(path).is_file():
+                reported.add(path)
+                user = f"{block.name!r} on {owner!r}" if owner else "the world"
+                advice = "Restore it, or use File > External Data > Find Missing Files."
+                yield Notice("missing-texture", owner, f"The texture {path}, used by {user}, is missing. {advice}")
+
+
+def _external_file(node: Any) -> str | None:
+    if node.type == "TEX_IES" and node.mode == "EXTERNAL":
+        return bpy.path.abspath(node.filepath, library=node.id_data.library)
+    image = getattr(node, "image", None)
+    if image is None or image.packed_files or image.source == "GENERATED":
+        return None
+    path = str(Path(bpy.path.abspath(image.filepath, library=image.library)).resolve())
+    return path.replace("<UDIM>", str(image.tiles[0].number)) if "<UVTILE>" not in path else None
+
+
+def _missing_libraries() -> Iterator[Notice]:
+    for library in bpy.data.libraries:
+        path = Path(bpy.path.abspath(library.filepath)).resolve()
+        if not library.packed_file and not getattr(library, "is_archive", False) and not path.is_file():
+            message = f"The linked file {path} is missing, and so is all that comes from it. Restore or relocate it."
+            yield Notice("missing-library", "", message)
+
+
+def _blocked_scripts() -> Iterator[Notice]:
+    if bpy.app.autoexec_fail:
+        advice = "If you trust the file, pass --allow-scripts or use Bake with Scripts."
+        yield Notice(
+            "scripts-blocked", "", f"Python in the file did not run ({bpy.app.autoexec_fail_message}). {advice}"
+        )
+
+
+def _idle_rules(settings: Settings) -> Iterator[Notice]:
+    names = {
+        "objects": [obj.name for obj in bpy.data.objects],
+        "lamps": [obj.name for obj in bpy.data.objects if obj.type == "LIGHT"],
+        "materials": [material.name for material in bpy.data.materials],
+    }
+    for section, known in names.items():
+        for rule in getattr(settings, section):
+            if not any(matches(rule.match, name) for name in known):
+                message = f"[[{section}]] match = {rule.match!r} matches nothing. Check its spelling and case."
+                yield Notice("unmatched-rule", "", message)

@@ -1,0 +1,44 @@
+"""Evaluate a scene as a render does, which `evaluated_depsgraph_get` does not."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import bpy
+
+T = TypeVar("T")
+
+
+def with_render_depsgraph(scene: Any, view_layer: Any, visit: Callable[[Any], T]) -> T:
+    """Call `visit` from inside a render engine. This changes render settings, so use it on a copy."""
+    results: list[T] = []
+    errors: list[BaseException] = []
+
+    class Reader(bpy.types.RenderEngine):
+        bl_idname = "GI_BAKER_READER"
+        bl_label = "GI Baker"
+        bl_use_shading_nodes_custom = False
+
+        def render(self, depsgraph: Any) -> None:
+            try:
+                results.append(visit(depsgraph))
+            except BaseException as error:  # Blender would print it and carry on
+                errors.append(error)
+
+    render = scene.render
+    render.use_compositing = render.use_sequencer = render.use_freestyle = False
+    render.use_border = render.use_multiview = False
+    render.resolution_percentage = 1 if min(render.resolution_x, render.resolution_y) >= 100 else 100
+    for layer in scene.view_layers:
+        layer.use = layer == view_layer
+    if scene.camera is None:
+        scene.camera = bpy.data.objects.new("GI Baker", bpy.data.cameras.new("GI Baker"))
+    bpy.utils.register_class(Reader)
+    try:
+        render.engine = Reader.bl_idname
+        bpy.ops.render.render(scene=scene.name, layer=view_layer.name)
+    finally:
+        render.engine = "CYCLES"
+        bpy.utils.unregister_class(Reader)
+    if errors:
+        raise errors[0]
+    return results[0]

@@ -1,0 +1,71 @@
+"""Open a scene file in this process, which must be a worker: what was open is lost."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..errors import InputError
+
+_IMPORTERS = {
+    ".glb": "import_scene.gltf",
+    ".gltf": "import_scene.gltf",
+    ".fbx": "import_scene.fbx",
+    ".obj": "wm.obj_import",
+} | dict.fromkeys((".usd", ".usda", ".usdc", ".usdz"), "wm.usd_import")
+
+
+def load(path: Path, allow_scripts: bool) -> None:
+    suffix = path.suffix.lower()
+    try:
+        if suffix in _IMPORTERS:
+            bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+            family, name = _IMPORTERS[suffix].split(".")
+            if getattr(getattr(bpy.ops, family), name)(filepath=str(path)) != {"FINISHED"}:
+                raise RuntimeError("the importer gave up")
+        else:
+            bpy.ops.wm.open_mainfile(filepath=str(path), use_scripts=allow_scripts)
+    except RuntimeError as error:
+        reason = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location")][-1]
+        raise InputError(
+            f"Blender {bpy.app.version_string} cannot read {path}, which may be damaged or of another kind: "
+            + reason.removeprefix("Error: ")
+        ) from error
+    if bpy.context.mode != "OBJECT" and bpy.ops.object.mode_set.poll():
+        bpy.ops.object.mode_set(mode="OBJECT")
+
+
+def save_copy(folder: Path) -> Path:
+    """Save the open file as it is now, unsaved paint included, and change nothing in it."""
+    path = folder / "copy.blend"
+    bpy.ops.wm.save_as_mainfile(filepath=str(path), copy=True, relative_remap=True, compress=False)
+    painted = [image for image in bpy.data.images if image.is_dirty and image.source in ("FILE", "GENERATED")]
+    for number, image in enumerate(painted):
+        pixels = np.empty(len(image.pixels), np.float32)
+        image.pixels.foreach_get(pixels)
+        np.save(folder / f"paint{number}.npy", pixels.reshape(image.size[1], image.size[0], -1))
+    notes = [{"name": image.name_full, "float": image.is_float} for image in painted]
+    (folder / "paint.json").write_text(json.dumps(notes), encoding="utf-8")
+    return path
+
+
+def restore_paint(folder: Path) -> None:
+    """Put the pixels that `save_copy` set aside back in place."""
+    images: dict[str, Any] = {image.name_full: image for image in bpy.data.images}
+    for number, note in enumerate(json.loads((folder / "paint.json").read_bytes())):
+        if (old := images.get(note["name"])) is None:
+            continue  # nothing used it, so it was not saved
+        pixels = np.load(folder / f"paint{number}.npy")
+        height, width, channels = pixels.shape
+        rgba = np.ones((height, width, 4), np.float32)
+        rgba[..., : max(channels, 3)] = pixels
+        new = bpy.data.images.new(old.name, width, height, alpha=True, float_buffer=note["float"])
+        # Float pixels are already linear, whatever the file on disk is.
+        if not note["float"] or old.colorspace_settings.is_data:
+            new.colorspace_settings.name = old.colorspace_settings.name
+        new.alpha_mode = old.alpha_mode
+        new.pixels.foreach_set(rgba.ravel())
+        new.pack()
+        old.user_remap(new)

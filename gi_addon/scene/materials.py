@@ -1,0 +1,61 @@
+"""Convert materials to glTF with Blender's exporter."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from . import nodes
+from .snapshot import Snapshot
+
+
+def export_materials(snapshot: Snapshot, path: Path) -> list[str]:
+    """Write a .glb with one triangle per material, in nodes named by their place in the returned list.
+
+    Each triangle's UV maps are the default one and then its material's `Surface.uv_maps`.
+    """
+    level = snapshot.level
+    meshes = {instance.mesh for instance in level.instances if instance.mode != "hidden"}
+    names = sorted({name for mesh in meshes for name in level.meshes[mesh].materials if name})
+    scene = bpy.data.scenes.new("GI Baker materials")
+    added = [scene]
+    for number, name in enumerate(names):
+        mesh = bpy.data.meshes.new("carrier")
+        mesh.from_pydata([(0, 0, 0), (1, 0, 0), (0, 1, 0)], [], [(0, 1, 2)])
+        for uv_map in ("GI Baker default", *level.surfaces[name].uv_maps):
+            mesh.uv_layers.new(name=uv_map)
+        material = _exportable(snapshot.materials[name])
+        mesh.materials.append(material)
+        carrier = bpy.data.objects.new("carrier", mesh)
+        carrier["gi_material"] = number
+        scene.collection.objects.link(carrier)
+        added += [carrier, mesh, material]
+    window = bpy.context.window
+    home, layer = window.scene, window.view_layer
+    try:
+        window.scene = scene
+        bpy.ops.export_scene.gltf(
+            filepath=str(path), export_format="GLB", use_active_scene=True, export_animations=False, export_extras=True
+        )
+    finally:
+        window.scene, window.view_layer = home, layer
+        bpy.data.batch_remove(added)
+    return names
+
+
+def _exportable(original: Any) -> Any:
+    """A copy in which a Diffuse BSDF, whose colour the exporter would drop, is a Principled one."""
+    material = original.copy()
+    used = [node for node in nodes.used_nodes(material) if node.id_data == material.node_tree]
+    diffuse = next((node for node in used if node.type == "BSDF_DIFFUSE"), None)
+    if diffuse and not any(node.type == "BSDF_PRINCIPLED" for node in used):
+        tree = material.node_tree
+        principled = tree.nodes.new("ShaderNodeBsdfPrincipled")
+        principled.inputs["Base Color"].default_value = diffuse.inputs["Color"].default_value
+        principled.inputs["Roughness"].default_value = 1
+        for old, new in (("Color", "Base Color"), ("Normal", "Normal")):
+            for link in diffuse.inputs[old].links:
+                tree.links.new(link.from_socket, principled.inputs[new])
+        for socket in [link.to_socket for link in diffuse.outputs[0].links]:
+            tree.links.new(principled.outputs[0], socket)
+    return material

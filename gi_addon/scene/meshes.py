@@ -1,0 +1,87 @@
+"""Copy Blender meshes into arrays."""
+
+import hashlib
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from ..geometry.arrays import Array, dot, length, unit
+from ..geometry.mesh import Mesh
+from ..geometry.triangles import area_vectors, edges
+
+UNWRAP_NOTE = "gi_baker_unwrap"  # custom property that Unwrap leaves on a mesh
+
+
+def read(items: Any, name: str, dtype: type, *shape: int) -> Array:
+    values = np.empty((len(items), *shape), dtype)
+    items.foreach_get(name, values.ravel())
+    return values
+
+
+def has_area(corners: Array) -> Array:
+    """Which (t, 3, 3) triangles are more than a point or a line, at single precision."""
+    corners = corners.astype(np.float64)
+    sides = edges(corners)
+    with np.errstate(invalid="ignore"):
+        return length(area_vectors(corners)) > 1e-7 * dot(sides, sides).max(axis=1)
+
+
+def read_triangles(data: Any) -> tuple[Array, Array, Array]:
+    """The (t, 3) loops, (t,) polygons and (t, 3, 3) corners of a mesh's triangles that have area."""
+    loops = read(data.loop_triangles, "loops", np.int32, 3)
+    polygons = read(data.loop_triangle_polygons, "value", np.int32)
+    corners = read(data.vertices, "co", np.float32, 3)[read(data.loops, "vertex_index", np.int32)[loops]]
+    keep = has_area(corners)
+    return loops[keep], polygons[keep], corners[keep]
+
+
+def read_normals(data: Any, loops: Array, corners: Array) -> Array:
+    normals = read(data.corner_normals, "vector", np.float32, 3)[loops]
+    face = unit(area_vectors(corners.astype(np.float64))).astype(np.float32)
+    return np.where(length(normals)[..., None] > 0.5, unit(normals), face[:, None])
+
+
+def read_mesh(data: Any, materials: tuple[str, ...], colors: Collection[str], **more: Any) -> Mesh:
+    """`colors` names the colour attributes to copy; "" is the mesh's default one."""
+    loops, polygons, corners = read_triangles(data)
+    names = [layer.name for layer in data.color_attributes]
+    default = data.color_attributes.render_color_index
+    render_color = names[default] if 0 <= default < len(names) else ""
+    layers = {}
+    for name in sorted({color or render_color for color in colors} & set(names)):
+        layer = data.color_attributes[name]
+        index = read(data.loops, "vertex_index", np.int32)[loops] if layer.domain == "POINT" else loops
+        layers[name] = read(layer.data, "color", np.float32, 4)[index]
+    return Mesh(
+        data.name,
+        corners,
+        read_normals(data, loops, corners),
+        np.clip(read(data.polygons, "material_index", np.int32)[polygons], 0, len(materials) - 1),
+        materials,
+        uvs={layer.name: np.nan_to_num(read(layer.uv, "vector", np.float32, 2)[loops]) for layer in data.uv_layers},
+        colors=layers,
+        render_uv=next((layer.name for layer in data.uv_layers if layer.active_render), ""),
+        render_color=render_color,
+        **more,
+    )
+
+
+def digest(*parts: Any) -> str:
+    state = hashlib.blake2b(digest_size=16)
+    for part in parts:
+        state.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
+    return state.hexdigest()
+
+
+def shape_digest(data: Any) -> str:
+    """Changes whenever a vertex or a face does."""
+    return digest(read(data.vertices, "co", np.float32, 3), read(data.loops, "vertex_index", np.int32))
+
+
+def unwrap_state(data: Any, uv_layer: str) -> dict[str, Any]:
+    """The `Mesh` fields that tell whether Unwrap wrote an original mesh's lightmap UVs, and if they still fit."""
+    note = data.get(UNWRAP_NOTE) if hasattr(data, "uv_layers") else None
+    if note is None or note.get("layer") != uv_layer or uv_layer not in data.uv_layers:
+        return {}
+    return {"unwrapped_size": note["size"], "stale": note["shape"] != shape_digest(data)}

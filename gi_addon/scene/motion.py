@@ -1,0 +1,52 @@
+"""Whether an object moves or deforms over time."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+_MOVING = ("location", "rotation_", "scale", "delta_", "pose.", "key_blocks", "eval_time", "constraints")
+
+
+def is_animated(obj: Any, seen: frozenset[Any] = frozenset()) -> bool:
+    """True if it is keyed, simulated, or follows something that is."""
+    if obj is None or obj in seen:
+        return False
+    if obj.rigid_body and obj.rigid_body.type == "ACTIVE" and obj.rigid_body.enabled:
+        return True
+    if _is_keyed(obj) or _is_keyed(getattr(obj.data, "shape_keys", None)):
+        return True
+    leaders = [obj.parent, *(getattr(c, "target", None) for c in obj.constraints if c.enabled)]
+    leaders += [m.object for m in obj.modifiers if m.type in ("ARMATURE", "HOOK", "LATTICE") and m.show_render]
+    return any(is_animated(leader, seen | {obj}) for leader in leaders)
+
+
+def _is_keyed(block: Any) -> bool:
+    animation = getattr(block, "animation_data", None)
+    if animation is None:
+        return False
+    for curve in animation.drivers:
+        if curve.data_path.startswith(_MOVING) and "frame" in curve.driver.expression:
+            return True
+    users = [animation, *(strip for track in animation.nla_tracks for strip in track.strips)]
+    return any(_varies(curve) for user in users if user.action for curve in _curves(user))
+
+
+def _curves(user: Any) -> Iterator[Any]:
+    if not getattr(user.action, "layers", None):
+        yield from getattr(user.action, "fcurves", ())
+        return
+    for layer in user.action.layers:
+        for strip in layer.strips:
+            if user.action_slot and (bag := strip.channelbag(user.action_slot)):
+                yield from bag.fcurves
+
+
+def _varies(curve: Any) -> bool:
+    """A lone key, or keys that all agree, move nothing; importers leave many of those."""
+    if curve.mute or not curve.data_path.startswith(_MOVING):
+        return False
+    keys = np.empty(2 * len(curve.keyframe_points), np.float32)
+    curve.keyframe_points.foreach_get("co", keys)
+    generated = any(modifier.type != "CYCLES" for modifier in curve.modifiers)
+    return generated or bool(len(keys) and np.ptp(keys[1::2]) > 1e-6)

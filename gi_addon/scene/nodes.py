@@ -1,0 +1,91 @@
+"""Read shader node trees."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ..geometry.level import Surface
+
+CLEAR_NODES = ("BSDF_GLASS", "BSDF_REFRACTION")
+
+
+def node_tree(block: Any) -> Any:
+    """The tree that Cycles uses for a material, world or light, or None."""
+    return block.node_tree if block is not None and block.use_nodes else None
+
+
+def output_node(block: Any) -> Any:
+    tree = node_tree(block)
+    return tree and tree.get_output_node("CYCLES")
+
+
+def upstream(sockets: Iterable[Any]) -> Iterator[Any]:
+    """The nodes that feed these inputs, those inside groups too, nearest first."""
+    waiting, seen = list(sockets), set()
+    for socket in waiting:
+        for link in socket.links:
+            node = link.from_node
+            if link.is_muted or node in seen:
+                continue
+            seen.add(node)
+            waiting += node.inputs
+            if node.mute:
+                continue
+            if node.type == "GROUP" and node.node_tree:
+                waiting += [s for inner in node.node_tree.nodes if inner.type == "GROUP_OUTPUT" for s in inner.inputs]
+            yield node
+
+
+def used_nodes(block: Any) -> list[Any]:
+    output = output_node(block)
+    return [output, *upstream(output.inputs)] if output else []
+
+
+def may_differ(socket: Any, value: float) -> bool:
+    """Whether a value or colour input can be anything but `value`."""
+    if socket.is_linked:
+        return True
+    current = socket.default_value
+    return any(part != value for part in (current[:3] if socket.type == "RGBA" else [current]))
+
+
+def implicit_emissions(node: Any) -> list[Any]:
+    """Links that feed a colour into a shader input, which Cycles renders as emission."""
+    shaders = [socket for socket in node.inputs if socket.type == "SHADER"]
+    return [link for socket in shaders for link in socket.links if link.from_socket.type != "SHADER"]
+
+
+def emits(node: Any) -> bool:
+    if node.type in ("EMISSION", "BACKGROUND"):
+        return may_differ(node.inputs["Color"], 0) and may_differ(node.inputs["Strength"], 0)
+    if node.type in ("BSDF_PRINCIPLED", "PRINCIPLED_VOLUME"):
+        return may_differ(node.inputs["Emission Color"], 0) and may_differ(node.inputs["Emission Strength"], 0)
+    return bool(implicit_emissions(node))
+
+
+def transmits(node: Any) -> bool:
+    return node.type in CLEAR_NODES or (
+        node.type == "BSDF_PRINCIPLED" and may_differ(node.inputs["Transmission Weight"], 0)
+    )
+
+
+def describe(material: Any) -> Surface:
+    nodes = used_nodes(material)
+    if not nodes:
+        return Surface()
+    has_surface = nodes[0].inputs["Surface"].is_linked or not nodes[0].inputs["Volume"].is_linked
+    principled = [node for node in nodes if node.type == "BSDF_PRINCIPLED"]
+    cut_out = any(may_differ(node.inputs["Alpha"], 1) for node in principled)
+    base = [node.inputs[0] for node in nodes if node.type in ("BSDF_PRINCIPLED", "BSDF_DIFFUSE")]
+    colors = [
+        node.layer_name if node.type == "VERTEX_COLOR" else node.attribute_name
+        for node in upstream(base)
+        if node.type in ("VERTEX_COLOR", "ATTRIBUTE")
+    ]
+    return Surface(
+        emits=any(map(emits, nodes)),
+        see_through=not has_surface or cut_out or any(n.type == "BSDF_TRANSPARENT" or transmits(n) for n in nodes),
+        has_surface=has_surface,
+        uv_maps=tuple(dict.fromkeys(n.uv_map for n in nodes if n.type in ("UVMAP", "NORMAL_MAP") and n.uv_map)),
+        normal_uv=next((node.uv_map for node in nodes if node.type == "NORMAL_MAP"), ""),
+        color=next(iter(colors), None),
+    )

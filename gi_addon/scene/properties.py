@@ -1,0 +1,104 @@
+"""Settings saved in a .blend, as `gi_baker` on scenes, objects, collections and materials."""
+
+from typing import Any
+
+import bpy
+
+from ..settings.schema import TABLES, LampRule, MaterialRule, ObjectRule, Option, options
+
+_INHERIT = ("inherit", "Default", "Follow the collection, or else the scene", 0)
+
+
+def _property(option: Option, default: Any) -> Any:
+    common = {"name": option.label, "description": option.help, "options": set()}
+    if option.choices:
+        items = [(key, *texts) for key, texts in option.choices.items()]
+        if option.kind is tuple:
+            return bpy.props.EnumProperty(items=items, default=set(default), **common | {"options": {"ENUM_FLAG"}})
+        return bpy.props.EnumProperty(items=items, default=default or items[0][0], **common)
+    if option.kind is bool:
+        return bpy.props.BoolProperty(default=default, **common)
+    if option.kind is str:
+        return bpy.props.StringProperty(default=default or "", **common)
+    make = bpy.props.IntProperty if option.kind is int else bpy.props.FloatProperty
+    default = option.suggested if default is None else default
+    return make(default=default, min=option.low, max=option.high, soft_max=option.soft_high or option.high, **common)
+
+
+def _inheritable(option: Option) -> Any:
+    choices = option.choices or {"yes": ("Yes", option.help), "no": ("No", option.help)}
+    items = [_INHERIT, *((key, *texts, number) for number, (key, texts) in enumerate(choices.items(), 1))]
+    return bpy.props.EnumProperty(name=option.label, description=option.help, items=items, options=set())
+
+
+def _group(name: str, properties: dict[str, Any]) -> type:
+    return type(f"GI_PG_{name}", (bpy.types.PropertyGroup,), {"__annotations__": properties})
+
+
+def _table(section: type) -> dict[str, Any]:
+    properties = {}
+    for key, (option, default) in options(section).items():
+        properties[key] = _property(option, default)
+        if option.auto:
+            properties[f"use_{key}"] = bpy.props.BoolProperty(
+                name=f"Set {option.label}", description=f"Use this value rather than {option.auto}", options=set()
+            )
+    return properties
+
+
+def _rule(section: type, *keys: str) -> dict[str, Any]:
+    return {key: _property(option, None) for key, (option, _) in options(section).items() if key in keys}
+
+
+_TABLES = {name: _group(name, _table(section)) for name, section in TABLES.items()}
+_ROLE = {key: _inheritable(options(ObjectRule)[key][0]) for key in ("mode", "cast", "keep_uvs")}
+_ROLE |= _rule(ObjectRule, "density")
+_LAMP = _group("lamp", _rule(LampRule, "mode", "bounce_multiplier"))
+_OUTPUT = bpy.props.StringProperty(
+    name="Output",
+    description="Folder for the bake; when empty, a folder beside the .blend, named after it",
+    subtype="DIR_PATH",
+    options={"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set(),
+)
+_OWNERS = {
+    bpy.types.Scene: _group(
+        "scene", {name: bpy.props.PointerProperty(type=group) for name, group in _TABLES.items()} | {"output": _OUTPUT}
+    ),
+    bpy.types.Object: _group(
+        "object", _ROLE | _rule(ObjectRule, "lod_group", "lod_level") | {"lamp": bpy.props.PointerProperty(type=_LAMP)}
+    ),
+    bpy.types.Collection: _group("collection", dict(_ROLE)),
+    bpy.types.Material: _group("material", _rule(MaterialRule, "bounce_multiplier", "emission_multiplier")),
+}
+_CLASSES = (*_TABLES.values(), _LAMP, *_OWNERS.values())
+
+
+def register() -> None:
+    for group in _CLASSES:
+        bpy.utils.register_class(group)
+    for owner, group in _OWNERS.items():
+        owner.gi_baker = bpy.props.PointerProperty(type=group)
+
+
+def unregister() -> None:
+    for owner in _OWNERS:
+        del owner.gi_baker
+    for group in reversed(_CLASSES):
+        bpy.utils.unregister_class(group)
+
+
+def saved_settings(scene: Any) -> dict[str, dict[str, Any]]:
+    """The scene's settings, in the form of a config file."""
+    tables: dict[str, dict[str, Any]] = {name: {} for name in TABLES}
+    for name, section in TABLES.items():
+        group = getattr(scene.gi_baker, name)
+        for key, (option, _) in options(section).items():
+            value = getattr(group, key)
+            if option.auto and not getattr(group, f"use_{key}"):
+                continue
+            if option.kind is tuple:
+                value = [choice for choice in option.choices or () if choice in value]
+            elif option.kind is float:
+                value = float(f"{value:.6g}")  # as typed, not as single precision holds it
+            tables[name][key] = value
+    return tables

@@ -1,0 +1,73 @@
+"""Each object's part in the bake, from its collections, its own settings and the config's rules."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import bpy
+
+from ..settings.loading import ruled
+from ..settings.schema import Settings
+from .motion import is_animated
+
+_LOD = re.compile(r"(?:(?<![A-Za-z])[Ll]od|(?<![A-Z])LOD)[ _.-]?(\d+)")
+
+
+@dataclass(frozen=True)
+class Role:
+    mode: str | None  # None where nothing was chosen
+    animated: bool
+    density: float
+    cast: bool
+    keep_uvs: bool | None
+    lod: tuple[str, int] | None  # group, and level as named
+
+
+class Roles(dict[Any, Role]):
+    """Original object → role, worked out on first use."""
+
+    def __init__(self, scene: Any, settings: Settings) -> None:
+        self._rules = settings.objects
+        self._holders: dict[Any, list[Any]] = defaultdict(list)
+        for collection in dict.fromkeys([*scene.collection.children_recursive, *bpy.data.collections]):
+            for member in (*collection.objects, *collection.children):
+                self._holders[member].append(collection)
+
+    def __missing__(self, obj: Any) -> Role:
+        values = self._saved(obj)
+        values |= {"lod_group": obj.gi_baker.lod_group, "lod_level": obj.gi_baker.lod_level}
+        rules = ruled(self._rules, obj.name)
+        values |= rules
+        mode, animated = values.get("mode"), is_animated(obj)
+        cast = values.get("cast", obj.visible_shadow and (not animated or mode in ("lightmap", "vertex")))
+        lod = (values["lod_group"], values["lod_level"]) if values["lod_group"] else _lod_by_name(obj)
+        if lod and "lod_level" in rules:
+            lod = lod[0], rules["lod_level"]
+        self[obj] = Role(mode, animated, values["density"], cast, values.get("keep_uvs"), lod)
+        return self[obj]
+
+    def _saved(self, block: Any) -> dict[str, Any]:
+        """The innermost choice wins, and densities multiply. Of two collections, the first with a choice counts."""
+        inherited = (self._saved(holder) for holder in self._holders.get(block, ()))
+        values = next((found for found in inherited if found != {"density": 1}), {"density": 1.0})
+        saved = block.gi_baker
+        values["density"] *= saved.density
+        if saved.mode != "inherit":
+            values["mode"] = saved.mode
+        for key in ("cast", "keep_uvs"):
+            if getattr(saved, key) != "inherit":
+                values[key] = getattr(saved, key) == "yes"
+        return values
+
+
+def _lod_by_name(obj: Any) -> tuple[str, int] | None:
+    """Rock_LOD1 is level 1 of Rock, and so are its children."""
+    while obj is not None:
+        name = re.sub(r"\.\d{3}$", "", obj.name)
+        if found := _LOD.search(name):
+            rest = (name[: found.start()] + name[found.end() :]).strip(" _.-")
+            siblings_of = obj.parent.name if obj.parent and not _LOD.search(obj.parent.name) else ""
+            return "/".join(filter(None, (siblings_of, rest))) or "LOD", int(found[1])
+        obj = obj.parent
+    return None

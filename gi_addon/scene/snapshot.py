@@ -1,0 +1,251 @@
+"""Capture what a render shows as a `Level`."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
+from typing import Any
+
+import bpy
+import numpy as np
+
+from .. import limits
+from ..geometry.arrays import Array, length, unit
+from ..geometry.level import Instance, Lamp, Level, Surface
+from ..geometry.mesh import Mesh
+from ..geometry.triangles import area_vectors
+from ..settings.loading import ruled
+from ..settings.schema import Settings
+from . import nodes
+from .evaluation import with_render_depsgraph
+from .meshes import digest, has_area, read_mesh, unwrap_state
+from .roles import Roles
+
+_GEOMETRY = ("MESH", "CURVE", "SURFACE", "FONT", "META", "CURVES", "POINTCLOUD", "VOLUME")
+_SIMPLER = "hide some from the render, or set them to Ignored"
+
+LinkSet = tuple[str | None, ...]  # the state in each light-linking collection; None outside it
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A level, and the way back from its names to Blender's data."""
+
+    level: Level
+    objects: dict[str, Any]  # every rendered object and instancer
+    top_level: list[Any]  # those of them that stand in the scene themselves
+    materials: dict[str, Any]
+    roles: Roles
+    lod_ranks: dict[Any, tuple[int, bool]]  # LOD objects: rank, and whether it is the coarsest
+    link_collections: list[Any]
+    link_sets: list[LinkSet]
+
+
+def take_snapshot(scene: Any, view_layer: Any, settings: Settings) -> Snapshot:
+    return with_render_depsgraph(scene, view_layer, _Reader(scene, view_layer, settings).read)
+
+
+def link_states(collection: Any) -> dict[Any, str]:
+    """Each object's state in a light-linking collection. Its own entry beats its collection's."""
+    states = {}
+    for child, entry in zip(collection.children, collection.collection_children, strict=True):
+        states |= dict.fromkeys(child.all_objects, entry.light_linking.link_state)
+    for obj, entry in zip(collection.objects, collection.collection_objects, strict=True):
+        states[obj] = entry.light_linking.link_state
+    return states
+
+
+class _Reader:
+    def __init__(self, scene: Any, view_layer: Any, settings: Settings) -> None:
+        self._scene, self._view_layer, self._settings = scene, view_layer, settings
+        self._roles = Roles(scene, settings)
+        self._names: dict[Any, str] = {}
+        self._meshes: list[Mesh] = []
+        self._by_pointer: dict[Any, int] = {}
+        self._by_content: dict[str, int] = {}
+        self._materials: dict[str, Any] = {}
+        self._surfaces = {"": Surface()}
+        self._left_out: dict[str, str] = {}
+
+    def read(self, depsgraph: Any) -> Snapshot:
+        shown, lamps, top_level = [], [], {}
+        triangles = 0
+        for entry in depsgraph.object_instances:
+            obj = entry.object
+            source = obj.original
+            owner = entry.parent.original if entry.is_instance else source
+            top_level[owner] = True
+            self._name(owner), self._name(source)
+            if not entry.show_self:
+                continue
+            if obj.type == "LIGHT":
+                lamps.append(self._lamp(obj, owner, np.array(entry.matrix_world, float)))
+            elif obj.type not in _GEOMETRY:
+                continue
+            elif "ignore" in (self._roles[owner].mode, self._roles[source].mode):
+                self._left_out[self._name(source)] = "it is set to Ignored"
+            elif obj.type != "MESH":
+                # A curve or text with faces comes round again as a mesh.
+                self._left_out.setdefault(self._name(source), "it has no faces")
+            elif placed := self._placed_mesh(obj, np.array(entry.matrix_world, float)):
+                shown.append((owner, source, *placed))
+                triangles += len(self._meshes[placed[0]])
+                limits.require(triangles, limits.TRIANGLES, "triangles or more", _SIMPLER)
+                limits.require(len(shown), limits.INSTANCES, "instances or more", _SIMPLER)
+            else:
+                self._left_out.setdefault(self._name(source), "it has no faces")
+        return self._assemble(shown, lamps, list(top_level))
+
+    def _name(self, obj: Any) -> str:
+        """Its name, with its library's added where a local object has the same."""
+        if obj not in self._names:
+            clash = obj.library and bpy.data.objects.get(obj.name) != obj
+            self._names[obj] = obj.name_full if clash else obj.name
+        return self._names[obj]
+
+    def _material(self, material: Any) -> str:
+        if material is None:
+            return ""
+        name = material.name_full
+        if name not in self._materials:
+            self._materials[name] = material.original
+            self._surfaces[name] = nodes.describe(material.original)
+        return name
+
+    def _placed_mesh(self, obj: Any, matrix: Array) -> tuple[int, Array] | None:
+        materials = tuple(self._material(slot.material) for slot in obj.material_slots) or ("",)
+        key = obj.data.as_pointer(), materials
+        if key not in self._by_pointer:
+            colors = {color for name in materials if (color := self._surfaces[name].color) is not None}
+            state = unwrap_state(obj.original.data, self._settings.lightmaps.uv_layer)
+            self._by_pointer[key] = self._intern(read_mesh(obj.data, materials, colors, **state))
+        number = self._by_pointer[key]
+        if not np.isfinite(matrix).all():
+            return None
+        scales = length(matrix[:3, :3].T)
+        if abs(np.linalg.det(matrix[:3, :3])) <= 1e-9 * scales.max() * np.median(scales) ** 2:
+            number = self._intern(_flattened(self._meshes[number], matrix[:3, :3]))
+            matrix[:3, :3] = np.eye(3)
+        return (number, matrix) if len(self._meshes[number]) else None
+
+    def _intern(self, mesh: Mesh) -> int:
+        """Copies whose modifiers give the same result share a mesh too."""
+        layers = [part for layers in (mesh.uvs, mesh.colors) for item in layers.items() for part in item]
+        key = digest(mesh.positions, mesh.normals, mesh.slot, mesh.materials, mesh.render_uv, mesh.stale, *layers)
+        if key not in self._by_content:
+            self._by_content[key] = len(self._meshes)
+            self._meshes.append(mesh)
+        return self._by_content[key]
+
+    def _lamp(self, obj: Any, owner: Any, matrix: Array) -> Lamp:
+        source, light = obj.original, obj.data
+        saved = source.gi_baker.lamp
+        chosen = {"mode": saved.mode, "bounce_multiplier": saved.bounce_multiplier}
+        chosen |= ruled(self._settings.lamps, source.name)
+        return Lamp(
+            name=self._instance_name(owner, source),
+            owner=self._name(owner),
+            source=self._name(source),
+            kind=light.type,
+            matrix=matrix,
+            color=tuple(light.color),
+            power=light.energy * 2 ** getattr(light, "exposure", 0),
+            spot_angle=getattr(light, "spot_size", 2 * np.pi),
+            **chosen,
+        )
+
+    def _instance_name(self, owner: Any, source: Any) -> str:
+        return self._name(owner) if owner == source else f"{self._name(owner)}/{self._name(source)}"
+
+    def _mode(self, owner: Any, source: Any, mesh: Mesh) -> str:
+        layer = self._view_layer
+        unseen = any(not obj.visible_camera or obj.is_holdout for obj in (owner, source))
+        unseen = unseen or owner.holdout_get(view_layer=layer) or owner.indirect_only_get(view_layer=layer)
+        roles = self._roles[owner], self._roles[source]
+        if chosen := roles[0].mode or roles[1].mode:
+            return chosen
+        if unseen or not any(self._surfaces[name].has_surface for name in mesh.materials):
+            return "hidden"
+        return "probe" if any(role.animated for role in roles) else "lightmap"
+
+    def _lod_ranks(self, objects: set[Any]) -> dict[Any, tuple[int, bool]]:
+        lods = {obj: lod for obj in objects if (lod := self._roles[obj].lod)}
+        levels = defaultdict(set)
+        for group, level in lods.values():
+            levels[group].add(level)
+        return {obj: (sorted(levels[g]).index(n), n == max(levels[g])) for obj, (g, n) in lods.items()}
+
+    def _assemble(self, shown: list[tuple[Any, Any, int, Array]], lamps: list[Lamp], top_level: list[Any]) -> Snapshot:
+        receivers = {obj.light_linking.receiver_collection for obj in self._names} - {None}
+        collections = sorted(receivers, key=lambda collection: collection.name_full)
+        states = [link_states(collection) for collection in collections]
+        ranks = self._lod_ranks({obj for owner, source, _, _ in shown for obj in (owner, source)})
+        link_sets: dict[LinkSet, int] = {}
+        used: dict[int, int] = {}
+        instances = []
+        # The order must not depend on the dependency graph's, or layouts would.
+        shown.sort(key=lambda row: (self._name(row[0]), self._name(row[1]), row[3].tolist(), len(self._meshes[row[2]])))
+        for owner, source, mesh, matrix in shown:
+            roles = [self._roles[obj] for obj in dict.fromkeys((owner, source))]
+            bearer = source if source in ranks else owner
+            lod, (rank, last) = self._roles[bearer].lod, ranks.get(bearer, (0, True))
+            links = tuple(state.get(owner, state.get(source)) for state in states)
+            keep = [role.keep_uvs for role in roles if role.keep_uvs is not None]
+            instances.append(
+                Instance(
+                    name=self._instance_name(owner, source),
+                    owner=self._name(owner),
+                    source=self._name(source),
+                    mesh=used.setdefault(mesh, len(used)),
+                    matrix=matrix,
+                    mode=self._mode(owner, source, self._meshes[mesh]),
+                    density=float(np.prod([role.density for role in roles])),
+                    cast=all(role.cast for role in roles),
+                    keep_uvs=keep[0] if keep else self._settings.lightmaps.keep_uvs,
+                    link_set=link_sets.setdefault(links, len(link_sets)),
+                    lod_group=lod[0] if lod else "",
+                    lod_level=rank,
+                    lod_last=last,
+                )
+            )
+        units = self._scene.unit_settings
+        level = Level(
+            [self._meshes[number] for number in used],
+            _numbered(instances),
+            _numbered(sorted(lamps, key=lambda lamp: (lamp.name, lamp.matrix.tolist()))),
+            self._surfaces,
+            1.0 if units.system == "NONE" else float(f"{units.scale_length:.6g}"),
+            self._omissions(instances),
+        )
+        objects = {name: obj for obj, name in self._names.items()}
+        return Snapshot(level, objects, top_level, self._materials, self._roles, ranks, collections, list(link_sets))
+
+    def _omissions(self, instances: list[Instance]) -> dict[str, str]:
+        reasons = dict(self._left_out)
+        in_layer = set(self._view_layer.objects)
+        for obj in self._scene.objects:
+            if obj not in self._names and (obj.type in (*_GEOMETRY, "LIGHT") or obj.instance_collection):
+                reasons[obj.name] = "it is hidden from render" if obj in in_layer else "its collection is excluded"
+        reasons |= {i.source: "no camera sees its surface" for i in instances if i.mode == "hidden"}
+        kept = {name for i in instances if i.mode != "hidden" for name in (i.owner, i.source)}
+        return {name: reason for name, reason in sorted(reasons.items()) if name not in kept}
+
+
+def _flattened(mesh: Mesh, linear: Array) -> Mesh:
+    """What is left of a mesh that is scaled to zero along an axis."""
+    mesh = replace(mesh, positions=(mesh.positions @ linear.T).astype(np.float32))
+    mesh = mesh.take(np.flatnonzero(has_area(mesh.positions)))
+    return replace(mesh, normals=np.repeat(unit(area_vectors(mesh.positions))[:, None], 3, axis=1))
+
+
+def _numbered(entries: list[Any]) -> list[Any]:
+    """Make names unique, by adding #2, #3 … to later bearers of one."""
+    taken = {entry.name for entry in entries}
+    seen: Counter[str] = Counter()
+    unique = []
+    for entry in entries:
+        seen[entry.name] += 1
+        if seen[entry.name] > 1:
+            while (name := f"{entry.name}#{seen[entry.name]}") in taken:
+                seen[entry.name] += 1
+            entry = replace(entry, name=name)
+        unique.append(entry)
+    return unique

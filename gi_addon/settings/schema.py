@@ -1,0 +1,291 @@
+"""Every setting, with its default, range and help."""
+
+from dataclasses import MISSING, dataclass, field, fields
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Option:
+    """How a setting is checked and shown.
+
+    `choices` maps each value to a label and a tooltip. A .blend stores a choice by its position, so
+    new ones go at the end. `auto` says what the word "auto", held as None, stands for.
+    """
+
+    kind: type
+    label: str
+    help: str
+    low: float | None = None
+    high: float | None = None
+    soft_high: float | None = None
+    choices: dict[str, tuple[str, str]] | None = None
+    auto: str | None = None
+    suggested: float | None = None
+
+
+def option(default: Any, kind: type, label: str, help: str, **more: Any) -> Any:
+    return field(default=default, metadata={"option": Option(kind, label, help, **more)})
+
+
+def options(section: Any) -> dict[str, tuple[Option, Any]]:
+    """A section's keys, each with its description and its default."""
+    return {f.name: (f.metadata["option"], f.default) for f in fields(section)}
+
+
+@dataclass(frozen=True)
+class Preset:
+    samples: int
+    bounces: int
+    density: float  # texels per metre that "auto" aims for
+    budget: int  # texels that "auto" stays within
+
+
+PRESETS = {
+    "draft": Preset(samples=16, bounces=2, density=8, budget=300_000),
+    "preview": Preset(samples=64, bounces=4, density=16, budget=900_000),
+    "final": Preset(samples=256, bounces=6, density=32, budget=8_000_000),
+}
+
+
+@dataclass(frozen=True)
+class Bake:
+    quality: str = option(
+        "preview",
+        str,
+        "Quality",
+        "Preset for samples, bounces and density; any of them that is set overrides it",
+        choices={
+            "draft": ("Draft", "Coarse and quick, for blocking out light"),
+            "preview": ("Preview", "Good enough to judge the level"),
+            "final": ("Final", "For shipping; best on a GPU"),
+        },
+    )
+    samples: int | None = option(
+        None,
+        int,
+        "Samples",
+        "Light paths per texel; more give less noise and take longer",
+        low=1,
+        high=65536,
+        soft_high=4096,
+        auto="the preset's",
+        suggested=64,
+    )
+    bounces: int | None = option(
+        None,
+        int,
+        "Bounces",
+        "Times that light may bounce; 0 is direct light alone, from lamps, sky and emitters",
+        low=0,
+        high=128,
+        soft_high=16,
+        auto="the preset's",
+        suggested=4,
+    )
+    bounce_multiplier: float = option(
+        1.0, float, "Bounce Multiplier", "Scales all bounced light; 1 is physical", low=0, high=100, soft_high=4
+    )
+    seed: int = option(0, int, "Seed", "Another seed gives another noise pattern", low=0, high=2**31 - 1)
+    device: str = option(
+        "auto",
+        str,
+        "Device",
+        "Where light is traced",
+        choices={
+            "auto": ("Auto", "A GPU if Cycles finds one, otherwise the CPU"),
+            "cpu": ("CPU", "The processor"),
+            "gpu": ("GPU", "Any GPU that Cycles supports; an error if there is none"),
+        },
+    )
+
+
+@dataclass(frozen=True)
+class Lightmaps:
+    texels_per_meter: float | None = option(
+        None,
+        float,
+        "Density",
+        "Lightmap texels per metre of surface; twice the density takes four times as long",
+        low=0.001,
+        high=100_000,
+        soft_high=128,
+        auto="a density that suits the scene's size and fits the preset's budget",
+        suggested=16,
+    )
+    atlas_size: int = option(
+        2048,
+        int,
+        "Atlas Size",
+        "Largest side of an atlas in texels; more atlases are added as needed",
+        low=32,
+        high=8192,
+    )
+    padding: int = option(
+        2,
+        int,
+        "Padding",
+        "Spare texels between charts, beyond those that filtering reads; more suits mip maps but takes space",
+        low=1,
+        high=16,
+    )
+    layers: tuple[str, ...] = option(
+        ("irradiance",),
+        tuple,
+        "Layers",
+        "What to bake; irradiance is always included",
+        choices={
+            "irradiance": ("Irradiance", "The plain lightmap"),
+            "ao": ("AO", "Ambient occlusion"),
+            "ao_directional": ("Directional AO", "Ambient occlusion that responds to normal maps"),
+            "dominant": ("Dominant Light", "One light per texel, for normal maps and highlights"),
+            "rnm": ("RNM", "Three maps in the Half-Life 2 basis, for normal maps"),
+            "sh": ("SH", "Linear spherical harmonics in world space, for normal maps"),
+            "shadowmask": ("Shadowmask", "Baked shadows for up to four overlapping real-time lamps"),
+        },
+    )
+    denoise: str = option(
+        "auto",
+        str,
+        "Denoise",
+        "How noise is removed",
+        choices={
+            "auto": ("Auto", "Open Image Denoise where Blender has it, otherwise the bilateral filter"),
+            "oidn": ("Open Image Denoise", "Blender's neural denoiser; an error if this build has none"),
+            "bilateral": ("Bilateral", "A filter guided by position, normal and radiance"),
+            "none": ("None", "Keep the noise"),
+        },
+    )
+    stitch: bool = option(
+        True, bool, "Stitch Seams", "Make light continuous across UV cuts and between objects that meet"
+    )
+    ao_distance: float = option(
+        1.0,
+        float,
+        "AO Distance",
+        "How far away, in metres, a surface still occludes",
+        low=0.0001,
+        high=1_000_000,
+        soft_high=20,
+    )
+    keep_uvs: bool = option(
+        False, bool, "Keep Hand-Made UVs", "Use a mesh's own lightmap UVs, where it has them, instead of unwrapping"
+    )
+    uv_layer: str = option(
+        "Lightmap",
+        str,
+        "UV Map",
+        "The UV map that is kept, and that Unwrap writes; a mesh without one of this name offers its second",
+    )
+
+
+def _match(what: str) -> Any:
+    return option(MISSING, str, "Match", f"{what} name, or a pattern with * and ?; case matters")
+
+
+@dataclass(frozen=True)
+class ObjectRule:
+    match: str = _match("An object's")
+    mode: str | None = option(
+        None,
+        str,
+        "Lighting",
+        "How the object is lit",
+        choices={
+            "lightmap": ("Lightmap", "Baked into an atlas"),
+            "vertex": ("Vertex", "Baked to its vertices, with no atlas space; for foliage and small props"),
+            "probe": ("Probe-Lit", "Exported without a lightmap, to be lit at run time"),
+            "ignore": ("Ignored", "Left out of the bake altogether"),
+        },
+    )
+    density: float | None = option(
+        None, float, "Density", "Multiplies the texels per metre", low=0.001, high=1000, soft_high=8, suggested=1
+    )
+    cast: bool | None = option(None, bool, "Cast", "Whether the object blocks and bounces light")
+    keep_uvs: bool | None = option(None, bool, "Keep UVs", "Whether its hand-made lightmap UVs are kept")
+    lod_group: str | None = option(
+        None, str, "LOD Group", "Objects that share this name are levels of one model; empty goes by object names"
+    )
+    lod_level: int | None = option(
+        None, int, "LOD Level", "The object's level in its LOD group; 0 is the finest", low=0, high=31, suggested=0
+    )
+
+
+@dataclass(frozen=True)
+class LampRule:
+    match: str = _match("A lamp object's")
+    mode: str | None = option(
+        None,
+        str,
+        "Mode",
+        "What the bake holds of this lamp",
+        choices={
+            "baked": ("Baked", "All its light; the engine must not add it again"),
+            "indirect": ("Indirect Only", "Its bounces; the engine adds its direct light and shadows"),
+            "shadowmask": ("Shadowmask", "Its bounces and its shadows; the engine adds its direct light"),
+            "ignore": ("Ignored", "Nothing"),
+        },
+    )
+    bounce_multiplier: float | None = option(
+        None,
+        float,
+        "Bounce Multiplier",
+        "Scales this lamp's bounced light; 1 is physical",
+        low=0,
+        high=100,
+        soft_high=4,
+        suggested=1,
+    )
+
+
+@dataclass(frozen=True)
+class MaterialRule:
+    match: str = _match("A material's")
+    bounce_multiplier: float | None = option(
+        None,
+        float,
+        "Bounce Multiplier",
+        "Scales the light that this material bounces, up to that of pure white",
+        low=0,
+        high=100,
+        soft_high=4,
+        suggested=1,
+    )
+    emission_multiplier: float | None = option(
+        None,
+        float,
+        "Emission Multiplier",
+        "Scales the light that this material gives off in the bake",
+        low=0,
+        high=10_000,
+        soft_high=10,
+        suggested=1,
+    )
+
+
+TABLES: dict[str, type] = {"bake": Bake, "lightmaps": Lightmaps}
+RULES: dict[str, type] = {"objects": ObjectRule, "lamps": LampRule, "materials": MaterialRule}
+
+
+@dataclass(frozen=True)
+class Settings:
+    bake: Bake = Bake()
+    lightmaps: Lightmaps = Lightmaps()
+    objects: tuple[ObjectRule, ...] = ()
+    lamps: tuple[LampRule, ...] = ()
+    materials: tuple[MaterialRule, ...] = ()
+
+    @property
+    def preset(self) -> Preset:
+        return PRESETS[self.bake.quality]
+
+    @property
+    def samples(self) -> int:
+        return self.preset.samples if self.bake.samples is None else self.bake.samples
+
+    @property
+    def bounces(self) -> int:
+        return self.preset.bounces if self.bake.bounces is None else self.bake.bounces
+
+    @property
+    def layers(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(("irradiance", *self.lightmaps.layers)))

@@ -1,0 +1,72 @@
+"""The binary glTF container."""
+
+import json
+import struct
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..geometry.arrays import Array
+
+# Blender's (x, y, z) is glTF's (x, z, −y).
+TO_GLTF = np.array([(1, 0, 0, 0), (0, 0, 1, 0), (0, -1, 0, 0), (0, 0, 0, 1)], np.float32)
+
+_COMPONENTS = {"<f4": 5126, "<u4": 5125}
+_SHAPES = ("SCALAR", "VEC2", "VEC3", "VEC4")
+
+
+class Glb:
+    """A document with one buffer, whose accessors are tightly packed floats or 32-bit indices."""
+
+    def __init__(self, document: dict[str, Any], binary: bytes = b"") -> None:
+        self.document, self.binary = document, bytearray(binary)
+
+    @staticmethod
+    def read(path: Path) -> "Glb":
+        data = path.read_bytes()
+        magic, _, total, size = struct.unpack_from("<4sIII", data)
+        if magic != b"glTF" or total != len(data):
+            raise ValueError("it is not a whole .glb file")
+        return Glb(json.loads(data[20 : 20 + size]), data[28 + size :])
+
+    def write(self, path: Path) -> None:
+        document = {key: value for key, value in self.document.items() if value != []}
+        text = json.dumps(document | {"buffers": [{"byteLength": len(self.binary)}]}, allow_nan=False).encode()
+        text += b" " * (-len(text) % 4)
+        with path.open("wb") as file:
+            file.write(struct.pack("<4sIII4s", b"glTF", 2, 28 + len(text) + len(self.binary), len(text), b"JSON"))
+            file.writelines([text, struct.pack("<I4s", len(self.binary), b"BIN"), self.binary])
+
+    def add(self, kind: str, entry: dict[str, Any]) -> int:
+        self.document.setdefault(kind, []).append(entry)
+        return len(self.document[kind]) - 1
+
+    def add_view(self, data: bytes | bytearray, **more: Any) -> int:
+        view = self.add("bufferViews", {"buffer": 0, "byteOffset": len(self.binary), "byteLength": len(data), **more})
+        self.binary += data + bytes(-len(data) % 4)
+        return view
+
+    def add_accessor(self, values: Array, bounds: bool = False) -> int:
+        """(n, k) floats as a vertex attribute, or (n,) integers as indices."""
+        indices = values.ndim == 1
+        values = values.astype("<u4" if indices else "<f4").reshape(len(values), -1)
+        accessor = {
+            "bufferView": self.add_view(values.tobytes(), target=34963 if indices else 34962),
+            "componentType": _COMPONENTS[values.dtype.str],
+            "count": len(values),
+            "type": _SHAPES[values.shape[1] - 1],
+        }
+        if bounds:
+            accessor |= {"min": values.min(axis=0).tolist(), "max": values.max(axis=0).tolist()}
+        return self.add("accessors", accessor)
+
+    def view(self, number: int) -> bytearray:
+        view = self.document["bufferViews"][number]
+        start = view.get("byteOffset", 0)
+        return self.binary[start : start + view["byteLength"]]
+
+    def accessor(self, number: int) -> Array:
+        accessor = self.document["accessors"][number]
+        dtype = {code: name for name, code in _COMPONENTS.items()}[accessor["componentType"]]
+        return np.frombuffer(self.view(accessor["bufferView"]), dtype).reshape(accessor["count"], -1)

@@ -1,0 +1,47 @@
+"""manifest.json, which names every other file of a bake."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+
+NAME = "manifest.json"
+FORMAT = "gi-bake"
+VERSION = 1
+
+Manifest = dict[str, Any]
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / NAME
+    try:
+        manifest = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{folder} holds no bake: cannot read {NAME} ({error.strerror})") from error
+    except ValueError as error:
+        raise InputError(f"{path} is damaged, or is not GI Baker's") from error
+    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+        raise InputError(f"{path} is not GI Baker's")
+    if manifest.get("version") != VERSION:
+        raise InputError(f"{path} has format version {manifest.get('version')!r}, not {VERSION}; update GI Baker")
+    return manifest
+
+
+def write_manifest(path: Path, manifest: Manifest) -> None:
+    path.write_text(json.dumps(manifest, indent=1, ensure_ascii=False, allow_nan=False), encoding="utf-8")
+
+
+def file_entries(manifest: Manifest) -> Iterator[tuple[dict[str, Any], str]]:
+    """Each (table, key) whose value is a file's relative path."""
+    yield manifest, "scene"
+    for image in filter(None, (*manifest["atlases"], manifest["vertex_lightmap"])):
+        yield from ((image["layers"], layer) for layer in image["layers"])
+
+
+def inside(folder: Path, name: str) -> Path:
+    path = (folder / name).resolve()
+    if not path.is_relative_to(folder.resolve()):
+        raise InputError(f"{folder / NAME} names {name!r}, which is outside the bake")
+    return path

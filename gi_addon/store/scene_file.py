@@ -1,0 +1,125 @@
+"""scene.glb: the evaluated geometry, its materials and its lightmap UVs."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..geometry.arrays import Array, members, unique_rows
+from ..geometry.level import Level
+from ..geometry.mesh import Mesh
+from .glb import TO_GLTF, Glb
+
+LIGHT_INDEX = "_LIGHT_INDEX"  # a vertex's texel in the vertex lightmap, counted row by row
+
+_TURN = TO_GLTF[:3, :3].T
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """Primitives that are already in the file, each with the mesh corner behind each of its vertices."""
+
+    name: str
+    primitives: list[dict[str, Any]]
+    corners: list[Array]
+
+
+class SceneFile:
+    """Starts from Blender's export of the materials, and adds geometry straight from arrays.
+
+    That keeps UVs, normals and tangents exactly those for which light was measured.
+    """
+
+    def __init__(self, level: Level, exported: Glb, names: list[str], tangents: Callable[[Mesh], Array | None]) -> None:
+        source = exported.document
+        keys = ("materials", "textures", "images", "samplers", "extensionsUsed", "extensionsRequired")
+        head = {"asset": {"version": "2.0", "generator": "GI Baker"}, "scene": 0, "scenes": [{"nodes": []}]}
+        self.glb = Glb(head | {key: source[key] for key in keys if key in source})
+        self._level, self._tangents = level, tangents
+        for image in source.get("images", ()):
+            image["bufferView"] = self.glb.add_view(exported.view(image["bufferView"]))
+
+        self._materials: dict[str, tuple[int, list[str]]] = {}
+        for node in source.get("nodes", ()):
+            name = names[node["extras"]["gi_material"]]
+            number = source["meshes"][node["mesh"]]["primitives"][0]["material"]
+            material = source["materials"][number]
+            material["name"] = name
+            material.pop("extras", None)
+            self._materials[name] = number, self._renumber_uv_sets(name, material)
+
+    def add_geometry(self, mesh: Mesh, lightmap_uv: Array | None = None) -> Geometry:
+        """`lightmap_uv` is (t, 3, 2), from 0 to 1, with v down."""
+        tangents = self._tangents(mesh)
+        primitives, corners = [], []
+        for rows in members(mesh.slot):
+            name = mesh.materials[mesh.slot[rows[0]]]
+            material, uv_maps = self._materials.get(name, (None, [""]))
+            blank = np.zeros((len(rows), 3, 2), np.float32)
+            uvs = [mesh.uvs.get(uv_map, mesh.uvs.get(mesh.render_uv)) for uv_map in uv_maps]
+            sets = [blank if uv is None else uv[rows] * [1, -1] + [0, 1] for uv in uvs]
+            if lightmap_uv is not None or len(sets) > 1:
+                sets.insert(1, blank if lightmap_uv is None else lightmap_uv[rows])
+            values = {"POSITION": mesh.positions[rows] @ _TURN, "NORMAL": mesh.normals[rows] @ _TURN}
+            values |= {f"TEXCOORD_{number}": uv for number, uv in enumerate(sets)}
+            if tangents is not None:
+                values["TANGENT"] = np.concatenate([tangents[rows, :, :3] @ _TURN, tangents[rows, :, 3:]], axis=-1)
+            color = self._level.surfaces[name].color
+            if color is not None and (layer := mesh.colors.get(color or mesh.render_color)) is not None:
+                values["COLOR_0"] = np.clip(layer[rows], 0, 1)
+
+            flat = {key: value.reshape(3 * len(rows), -1) for key, value in values.items()}
+            first, indices = unique_rows(np.concatenate(list(flat.values()), axis=1, dtype=np.float32))
+            attributes = {key: self.glb.add_accessor(value[first], key == "POSITION") for key, value in flat.items()}
+            primitive = {"attributes": attributes, "indices": self.glb.add_accessor(indices)}
+            primitives.append(primitive if material is None else primitive | {"material": material})
+            corners.append(3 * rows[first // 3] + first % 3)
+        return Geometry(mesh.name, primitives, corners)
+
+    def add_mesh(self, geometry: Geometry) -> int:
+        return self.glb.add("meshes", {"name": geometry.name, "primitives": geometry.primitives})
+
+    def add_vertex_lit_mesh(self, geometry: Geometry, light: Array, texel: Array) -> int:
+        """A copy that shares the geometry, with each (3t,) corner's (3t, 3) light and texel of its own."""
+        primitives = []
+        for primitive, corners in zip(geometry.primitives, geometry.corners, strict=True):
+            # COLOR_0 tints the material, so light goes in the next set, and sets may have no gaps.
+            if "COLOR_0" not in primitive["attributes"]:
+                primitive["attributes"]["COLOR_0"] = self.glb.add_accessor(np.ones((len(corners), 3)))
+            own = {"COLOR_1": light[corners], LIGHT_INDEX: texel[corners, None]}
+            attributes = primitive["attributes"] | {key: self.glb.add_accessor(value) for key, value in own.items()}
+            primitives.append(primitive | {"attributes": attributes})
+        return self.add_mesh(Geometry(geometry.name, primitives, geometry.corners))
+
+    def add_node(self, name: str, mesh: int, matrix: Array) -> int:
+        node: dict[str, Any] = {"name": name, "mesh": mesh}
+        if not np.array_equal(matrix, np.eye(4)):
+            node["matrix"] = (TO_GLTF @ matrix @ TO_GLTF.T).T.ravel().tolist()
+        number = self.glb.add("nodes", node)
+        self.glb.document["scenes"][0]["nodes"].append(number)
+        return number
+
+    def _renumber_uv_sets(self, name: str, material: dict[str, Any]) -> list[str]:
+        """Move the material's textures to sets 0, 2, 3 …, and return the UV map behind each."""
+        wearers = [mesh for mesh in self._level.meshes if name in mesh.materials]
+        carried = ["", *self._level.surfaces[name].uv_maps]
+        used: list[str] = []
+        for texture in _textures(material):
+            uv_map = carried[texture.get("texCoord", 0)]
+            if all(mesh.render_uv == uv_map or uv_map not in mesh.uvs for mesh in wearers):
+                uv_map = ""
+            if uv_map not in used:
+                used.append(uv_map)
+            texture["texCoord"] = used.index(uv_map) and used.index(uv_map) + 1
+            texture.get("extensions", {}).get("KHR_texture_transform", {}).pop("texCoord", None)
+        return used or [""]
+
+
+def _textures(entry: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """A material's texture references; the base colour's comes first."""
+    for key, value in sorted(entry.items(), key=lambda item: not item[0].startswith(("pbr", "baseColor"))):
+        if key.endswith("Texture"):
+            yield value
+        elif isinstance(value, dict):
+            yield from _textures(value)
