@@ -1,0 +1,156 @@
+"""Bake, Check and Cancel."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from ..gi_addon.errors import BakeError
+from ..gi_addon.jobs.process import Job
+from ..gi_addon.jobs.request import Request
+from . import lightmaps, output, state
+
+
+class _JobOperator:
+    """Runs a worker on a copy of the open file: modal from a button, blocking from a script."""
+
+    # Neither REGISTER nor UNDO, which would mark the file as changed.
+    bl_options: set[str] = set()
+
+    allow_scripts: bpy.props.BoolProperty(  # type: ignore[valid-type]
+        name="Allow Scripts",
+        description="Run the file's Python scripts and drivers for this bake; only for files that you trust",
+        options={"SKIP_SAVE"},
+    )
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return state.idle(cls)
+
+    def destination(self, scene: Any) -> Path | None:
+        return None
+
+    def execute(self, context: Any) -> set[str]:
+        try:
+            task = self._start(context)
+            return self._finish(task, task.job.wait())
+        except BakeError as error:
+            return self._fail(state.outcome(context.scene), error)
+        finally:
+            state.stop()
+
+    def invoke(self, context: Any, event: Any) -> set[str]:
+        try:
+            self._task = self._start(context)
+        except BakeError as error:
+            return self._fail(state.outcome(context.scene), error)
+        self._task.timer = context.window_manager.event_timer_add(0.2, window=context.window)
+        context.window_manager.modal_handler_add(self)
+        return {"RUNNING_MODAL"}
+
+    def modal(self: Any, context: Any, event: Any) -> set[str]:
+        task = self._task
+        if task is not state.task:
+            return {"CANCELLED", "PASS_THROUGH"}
+        # A tool that was started later takes its own Esc first, and leaves only the release and the repeats.
+        if event.type == "ESC" and event.value == "PRESS" and not event.is_repeat:
+            state.stop()
+            self.report({"INFO"}, f"{self.bl_label} cancelled")
+            return {"CANCELLED"}
+        if event.type != "TIMER":
+            return {"PASS_THROUGH"}
+        ended = True  # so that an exception leaves no job behind
+        try:
+            if ended := task.job.poll():
+                return self._finish(task, task.job.finish())
+            task.outcome.report = task.job.report
+            state.redraw()
+            return {"PASS_THROUGH"}
+        except BakeError as error:
+            return self._fail(task.outcome, error)
+        finally:
+            if ended:
+                state.stop()
+
+    def cancel(self, context: Any) -> None:
+        """Blender calls this when the window closes."""
+        if self._task is state.task:
+            state.stop()
+
+    def _start(self, context: Any) -> state.Task:
+        from ..gi_addon.scene import loading
+
+        trusted = context.preferences.filepaths.use_scripts_auto_execute and not bpy.app.autoexec_fail
+        active = context.scene.name_full, context.view_layer.name
+
+        def prepare(folder: Path) -> Request:
+            return Request(str(loading.save_copy(folder)), active=active, allow_scripts=self.allow_scripts or trusted)
+
+        outcome, folder = state.outcome(context.scene), self.destination(context.scene)
+        outcome.report, outcome.error = None, ""
+        try:
+            state.task = state.Task(Job(prepare, folder), folder, outcome)
+        except (OSError, RuntimeError) as error:  # Blender's operators fail with the latter
+            reason = " ".join(str(error).removeprefix("Error: ").split())
+            raise BakeError(f"Cannot start a worker on a copy of the file: {reason}") from error
+        return state.task
+
+    def _finish(self: Any, task: state.Task, result: dict[str, Any]) -> set[str]:
+        if task.folder:
+            task.outcome.report, task.outcome.baked = None, True
+            lightmaps.reload(task.folder)
+        else:
+            task.outcome.report = result
+        count = len(result["warnings"])
+        warnings = f"{count or 'no'} warning{'' if count == 1 else 's'}"
+        self.report({"WARNING" if count else "INFO"}, f"{self.bl_label} finished with {warnings}")
+        return {"FINISHED"}
+
+    def _fail(self: Any, outcome: state.Outcome, error: BakeError) -> set[str]:
+        outcome.error = " ".join(str(error).splitlines())
+        if outcome.error.startswith("Internal error"):
+            print(*getattr(error, "__notes__", ()))  # the traceback, for a bug report
+        self.report({"ERROR"}, outcome.error)
+        state.redraw()
+        return {"CANCELLED"}
+
+
+class GI_OT_bake(_JobOperator, bpy.types.Operator):
+    bl_idname = "gi.bake"
+    bl_label = "Bake"
+    bl_description = "Bake the scene's lightmaps in the background, from a copy of the file as it is now"
+
+    @classmethod
+    def description(cls, context: Any, properties: Any) -> str:
+        if properties.allow_scripts:
+            return "Bake, and let the file's Python scripts and drivers run; only for files that you trust"
+        return cls.bl_description
+
+    def destination(self, scene: Any) -> Path:
+        return output.folder(scene)
+
+
+class GI_OT_check(_JobOperator, bpy.types.Operator):
+    bl_idname = "gi.check"
+    bl_label = "Check"
+    bl_description = "List warnings, atlas count and memory, without tracing light"
+
+
+class GI_OT_cancel(bpy.types.Operator):
+    bl_idname = "gi.cancel"
+    bl_label = "Cancel"
+    bl_description = "Stop the running bake or check, as Esc does; the last finished bake stays"
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        if not state.task:
+            cls.poll_message_set("No bake or check is running")
+        return bool(state.task)
+
+    def execute(self, context: Any) -> set[str]:
+        state.stop()
+        self.report({"INFO"}, "Cancelled")
+        return {"FINISHED"}
+
+
+CLASSES = (GI_OT_bake, GI_OT_check, GI_OT_cancel)

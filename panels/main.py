@@ -1,0 +1,36 @@
+"""Bake, and the settings that every bake needs."""
+
+from typing import Any
+
+import bpy
+
+from ..operators import output, state
+from . import progress
+from .common import Sidebar, draw_setting, draw_text
+
+
+class GI_PT_main(Sidebar, bpy.types.Panel):
+    bl_label = "GI Baker"
+    settings = ("bake.quality", "lightmaps.texels_per_meter")
+
+    def draw_body(self, layout: Any, context: Any) -> None:
+        scene = context.scene
+        # These stay in place during a job, so that a double click cannot land on Cancel.
+        split = layout.split(factor=0.62, align=True)
+        split.scale_y = 1.5
+        split.operator("gi.bake", icon="RENDER_STILL")
+        split.operator("gi.check")
+        if state.task:
+            column = layout.column(align=True)
+            progress.draw(column, state.task)
+            column.operator("gi.cancel", icon="X")
+        if error := state.outcome(scene).error:
+            box = layout.box()
+            box.alert = True
+            draw_text(box, error, "CANCEL")
+        for key in self.settings:
+            draw_setting(layout, scene, key)
+        layout.prop(scene.gi_baker, "output", placeholder=output.folder(scene).name)
+
+
+CLASSES = (GI_PT_main,)

@@ -1,0 +1,37 @@
+"""A panel for each table of the schema, with the settings that no other panel draws."""
+
+from typing import Any
+
+import bpy
+
+from ..gi_addon.settings.schema import TABLES, options
+from .common import Sidebar, SubPanel, draw_setting
+
+_LABELS = {"bake": "Light Paths"}
+# When a setting has any effect, given its table's property group.
+_MATTERS = {
+    "bake.bounce_multiplier": lambda bake: not bake.use_bounces or bake.bounces > 0,
+    "lightmaps.ao_distance": lambda lightmaps: bool(lightmaps.layers & {"ao", "ao_directional"}),
+}
+
+
+def _claimed(panel: type[Sidebar] = Sidebar) -> set[str]:
+    return set(panel.settings).union(*map(_claimed, panel.__subclasses__()))
+
+
+class _TablePanel(SubPanel):
+    table: str
+
+    def draw_body(self, layout: Any, context: Any) -> None:
+        group, claimed = getattr(context.scene.gi_baker, self.table), _claimed()
+        for key in (f"{self.table}.{key}" for key in options(TABLES[self.table])):
+            if key not in claimed:
+                column = layout.column()
+                column.active = key not in _MATTERS or _MATTERS[key](group)
+                draw_setting(column, context.scene, key)
+
+
+CLASSES = tuple(
+    type(f"GI_PT_{name}", (_TablePanel, bpy.types.Panel), {"bl_label": _LABELS.get(name, name.title()), "table": name})
+    for name in TABLES
+)
