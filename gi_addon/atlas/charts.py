@@ -21,8 +21,9 @@ from ..geometry.arrays import (
 from ..geometry.topology import borders, edge_pairs, following, uv_islands, weld
 from ..geometry.triangles import area_vectors, areas, edges, signed_areas, uv_gradients
 
-# A crease between these angles parts charts, unless both its sides are smaller than so many texels.
-_CREASES = ((3, 15, 32), (15, 180, 1))
+# A crease parts charts, unless it is under so many degrees and both its sides are under so many texels.
+_CREASES = ((15, 32), (180, 1))
+SMOOTH = np.cos(np.radians(3))  # shading normals closer than this belong to one smooth surface
 _FLAT = np.cos(np.radians(1))
 # xatlas slows down faster than a mesh grows, and cannot be interrupted, so it gets small bites.
 _BITE = 4000
@@ -84,10 +85,9 @@ def _smooth_regions(corners: Array, normals: Array, vertices: Array, texel: floa
     normals = normals.reshape(-1, 3)
     cosine = np.minimum(dot(normals[a], normals[following(b)]), dot(normals[following(a)], normals[b]))
     a, b = a // 3, b // 3
-    joined = np.zeros(len(a), bool)
+    joined = cosine > SMOOTH
     area = areas(corners) / texel**2
-    for gentle, sharp, small in _CREASES:
-        joined |= cosine > np.cos(np.radians(gentle))
+    for sharp, small in _CREASES:
         region = components(len(corners), a[joined], b[joined])
         tiny = (np.bincount(region, area) < small)[region]
         joined |= tiny[a] & tiny[b] & (cosine >= np.cos(np.radians(sharp)))

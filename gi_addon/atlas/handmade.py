@@ -31,7 +31,7 @@ def overlap(uv: Array) -> float:
     # Shifted, so that no texel centre lies on an edge that two triangles share.
     xy = touched(uv.astype(float) * side + [1.137, 1.291], 1e-3)[1]
     claims = np.bincount(xy[:, 1] * 2 * side + xy[:, 0])
-    return float((claims > 1).sum() / max((claims > 0).sum(), 1))
+    return int((claims > 1).sum()) / max(int((claims > 0).sum()), 1)
 
 
 def wanted_size(corners: Array, uv: Array) -> Array:

@@ -69,17 +69,17 @@ def pack(shapes: list[Outline], group: Array, side: int, padding: int) -> Packin
     order = np.lexsort((-extent[:, 0], -extent[:, 1]))
     while len(waiting := order[sheet[order] < 0]):
         batch, leader = _next_batch(waiting, group, area, full * full)
-        snug = max(int(np.sqrt(area[batch].sum() / _FILL)), int(extent[batch, 0].max()))
-        for width in dict.fromkeys((min(snug, full), full)):
+        width = min(max(int(np.sqrt(area[batch].sum() / _FILL)), int(extent[batch, 0].max())), full)
+        while True:
             placed = _fill(_Sheet(width, min(full, int(extent[batch, 1].sum()))), shapes, batch, group, leader)
-            if len(placed) == len(batch):
+            done, spots = np.array(list(placed)), np.array(list(placed.values()))
+            used = (spots + extent[done]).max(axis=0)
+            whole = len(done) == len(batch)
+            if width == full or (whole and (used[1] <= 1.5 * used[0] or len(done) == 1)):
                 break
-        if not placed:
-            raise ValueError("an outline is larger than the sheet")
-        done = np.array(list(placed))
-        sheet[done], offset[done] = len(sizes), list(placed.values())
-        width, height = (offset[done] + extent[done]).max(axis=0) - padding
-        sizes.append((int(width), int(height)))
+            width = min(width * 5 // 4 + 1, full) if whole else full
+        sheet[done], offset[done] = len(sizes), spots
+        sizes.append((int(used[0]) - padding, int(used[1]) - padding))
     return Packing(sizes, sheet, offset)
 
 

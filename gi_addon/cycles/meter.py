@@ -18,7 +18,7 @@ from .stage import RAYS, Stage, set_link_state
 _CORNERS = np.array([[-0.5, -0.5], [1.5, -0.5], [-0.5, 1.5]], np.float32)
 _WIDTH = 512
 _ABOVE_HORIZON = 0.002  # at exactly 90°, rounding decides whether Cycles lights a lobe at all
-_PASSES = {
+_PASSES: dict[str, dict[str, Any]] = {
     "direct": {"type": "DIFFUSE", "pass_filter": {"DIRECT"}},
     "indirect": {"type": "DIFFUSE", "pass_filter": {"INDIRECT"}},
     "ao": {"type": "AO"},

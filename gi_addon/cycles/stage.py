@@ -37,7 +37,7 @@ class Stage:
         for name, material in snapshot.materials.items():
             self._rewrite(material, level.surfaces[name].emits, name in ghosts)
 
-        self._lights = {}
+        self._lights: dict[str, tuple[Any, float, bool]] = {}
         for lamp in level.lamps:
             obj = snapshot.objects[lamp.source]
             if lamp.source not in self._lights:
@@ -69,7 +69,7 @@ class Stage:
     def _apply_roles(self) -> set[str]:
         """Set ray visibility, and return the materials that are worn by something that glows without casting."""
         snapshot, level = self.snapshot, self.snapshot.level
-        worn = defaultdict(set)
+        worn: dict[str, set[str]] = defaultdict(set)
         for instance in level.instances:
             for name in (instance.owner, instance.source):
                 worn[name].update(level.meshes[instance.mesh].materials)
@@ -110,7 +110,8 @@ class Stage:
         snapshot, root = self.snapshot, self.scene.collection
         states = {collection: link_states(collection) for collection in snapshot.link_collections}
         level = snapshot.level
-        instancers = {snapshot.objects[i.owner] for i in (*level.instances, *level.lamps) if i.owner != i.source}
+        placed: list[Any] = [*level.instances, *level.lamps]
+        instancers = {snapshot.objects[entry.owner] for entry in placed if entry.owner != entry.source}
         plain = [obj for obj in snapshot.top_level if obj not in instancers]
         stand_ins = []
         # Cycles reads an instance's visibility and light links from its outermost instancer.

@@ -89,7 +89,7 @@ def unique_rows(rows: Array) -> tuple[Array, Array]:
 
 
 def components(count: int, a: Array, b: Array) -> Array:
-    """Label `count` nodes by connected component, given edges a[i]–b[i]."""
+    """Label `count` nodes by connected component, given edges from a[i] to b[i]."""
     graph = coo_matrix((np.ones(len(a), bool), (a, b)), shape=(count, count))
     return connected_components(graph, directed=False)[1]
 

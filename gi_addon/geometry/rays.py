@@ -15,6 +15,7 @@ from .topology import shells
 class Hits:
     distance: Array  # (n,) infinite for a miss
     facing: Array  # (n,) cosine between the ray and the face's normal: positive on a back face, 0 for a miss
+    normal: Array  # (n, 3) the face's
     triangle: Array  # (n,) −1 for a miss
     weights: Array  # (n, 2) barycentric weights of the second and third corners
 
@@ -37,9 +38,11 @@ class Rays:
             output=1,
         )
         hit = found["primID"] >= 0
+        normal = unit(np.where(hit[:, None], found["Ng"], 0))
         return Hits(
             np.where(hit, found["tfar"], np.inf),
-            np.where(hit, dot(unit(np.where(hit[:, None], found["Ng"], 0)), directions), 0),
+            dot(normal, directions),
+            normal,
             found["primID"],
             np.stack([found["u"], found["v"]], axis=1),
         )

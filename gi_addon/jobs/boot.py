@@ -26,7 +26,7 @@ def main() -> None:
     threading.Thread(target=_leave_with_parent, args=(pipe, folder), daemon=True).start()
 
     # A factory-started Blender knows neither this extension nor its wheels.
-    sys.path[:] = dict.fromkeys([*job["path"], *sys.path])
+    sys.path[:] = dict.fromkeys([*sys.path, *job["path"]])
     spec = importlib.util.spec_from_file_location("gi_addon", Path(__file__).parents[1] / "__init__.py")
     assert spec and spec.loader
     sys.modules["gi_addon"] = importlib.util.module_from_spec(spec)

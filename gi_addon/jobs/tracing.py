@@ -103,7 +103,7 @@ class Tracer:
             return value, sides
         with self._progress.step("Denoising", "denoise", self._filter_cost(len(value))):
             links = denoiser.links
-            variance = variance_of_halves(*flat, links) if len(flat) == 2 else variance_of_neighbours(value, links)
+            variance = variance_of_halves(flat, links) if len(flat) == 2 else variance_of_neighbours(value, links)
             value, others = denoiser(value, variance, sides.transpose(1, 0, 2).reshape(len(value), -1))
         return value, others.reshape(len(value), len(sides), value.shape[1]).transpose(1, 0, 2)
 

@@ -22,9 +22,9 @@ def local_mean(values: Array, links: Array) -> Array:
     return (total / (1 + np.bincount(a, minlength=count) + np.bincount(b, minlength=count))).astype(np.float32)
 
 
-def variance_of_halves(first: Array, second: Array, links: Array) -> Array:
-    """(n,) variance of the mean of two independent (n, c) estimates, summed over channels."""
-    return local_mean(dot(first - second, first - second) / 4, links)
+def variance_of_halves(halves: Array, links: Array) -> Array:
+    """(n,) variance of the mean of (2, n, c) independent estimates, summed over channels."""
+    return local_mean(dot(halves[0] - halves[1], halves[0] - halves[1]) / 4, links)
 
 
 def variance_of_neighbours(values: Array, links: Array) -> Array:

@@ -17,8 +17,9 @@ def fill_buried(field: Field, buried: Array, neighbours: Array) -> int:
         around = neighbours[:, waiting]
         usable = (around >= 0) & known[around]
         darkest = np.where(usable, brightness[around], np.inf).min(axis=0)
+        brightest = np.where(usable, brightness[around], 0).max(axis=0)
         # A texel that gets light of its own is under a tent or in a room, and can be seen.
-        ready = usable.any(axis=0) & (brightness[waiting] <= 0.05 * darkest + 1e-9)
+        ready = usable.any(axis=0) & (brightness[waiting] <= 0.05 * brightest + 1e-9)
         rows, around = waiting[ready], around[:, ready]
         weights = (usable[:, ready] & (brightness[around] <= _SAME_SIDE * darkest[ready])).astype(np.float32)
         weights /= weights.sum(axis=0)

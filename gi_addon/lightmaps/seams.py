@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 from scipy.spatial import cKDTree
 
+from ..atlas.charts import SMOOTH
 from ..atlas.layout import Layout, Part, Placement
 from ..geometry.arrays import Array, dot, flatten_onto, group_argmin, length, members, ranks, slices, unit
 from ..geometry.level import Level
@@ -14,7 +15,6 @@ from ..geometry.rays import Blockers
 from ..geometry.topology import borders, following
 from ..geometry.triangles import areas, signed_areas
 
-_SMOOTH = np.cos(np.radians(3))
 _GAP = 0.1  # texels between edges that still meet
 _PER_TEXEL = 2
 
@@ -95,7 +95,7 @@ def _partners(edges: _Edges, edge: Array, along: Array, near: Array) -> tuple[Ar
     gap = length(_at(edges.ends, b, s) - here)
     meets = (s >= 0) & (s <= 1) & (gap <= _GAP * np.minimum(edges.texel[a], edges.texel[b]))
     meets &= np.abs(dot(unit(span), unit(edges.ends[a, 1] - edges.ends[a, 0]))) > 0.95
-    meets &= dot(unit(_at(edges.normals, a, t)), unit(_at(edges.normals, b, s))) > _SMOOTH
+    meets &= dot(unit(_at(edges.normals, a, t)), unit(_at(edges.normals, b, s))) > SMOOTH
     rows = np.flatnonzero(meets)
     rows = rows[group_argmin(point[rows], gap[rows])]
     return a[rows], t[rows], b[rows], s[rows]

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..geometry.arrays import Array, length, members, perpendicular, slices, unit
+from ..geometry.arrays import Array, dot, length, members, perpendicular, slices, unit
 from ..geometry.level import Level
 from ..geometry.patches import Patches
-from ..geometry.rays import Blockers
+from ..geometry.rays import Blockers, Hits
 from .sites import Sites
 
 # Steps to the eight neighbours; step k + 4 is the reverse of step k.
@@ -39,7 +39,7 @@ def settle(level: Level, sites: Sites, blockers: Callable[[int], Blockers]) -> S
             depth = 2 * (level.clearances[sites.instance[rows]] + length(sites.lift[rows]))
             _escape(rays, patches, view, depth, sites.instance[rows])
             position[rows], buried[rows] = patches.position, view.buried
-            axes[rows] = patches.axes * _room(view.distance / _step_lengths(patches))[..., None]
+            axes[rows] = patches.axes * view.room[..., None]
             walls[rows] = np.where(view.wall, view.distance, np.inf)
     return Settled(Patches(position, sites.normal, axes), walls, buried)
 
@@ -50,6 +50,7 @@ class _View:
     wall: Array  # (n, 8)
     back: Array  # (n, 8) an opaque back face
     buried: Array  # (n,)
+    room: Array  # (n, 2)
 
 
 def _safe_lift(rays: Blockers, position: Array, lift: Array) -> Array:
@@ -84,7 +85,7 @@ def _look(rays: Blockers, patches: Patches) -> _View:
     covered = ((above.facing > 0) & ~rays.see_through[above.triangle]).reshape(-1, len(_UPWARDS))
     buried[rows] = back[rows].sum(axis=1) + covered.sum(axis=1) >= 8 + len(_UPWARDS) - 2
     wall = opaque & (np.abs(hits.facing) > _WALL)
-    return _View(hits.distance.reshape(-1, 8), wall.reshape(-1, 8), back, buried)
+    return _View(hits.distance.reshape(-1, 8), wall.reshape(-1, 8), back, buried, _room(patches, hits))
 
 
 def _escape(rays: Blockers, patches: Patches, view: _View, depth: Array, instance: Array) -> None:
@@ -108,8 +109,12 @@ def _escape(rays: Blockers, patches: Patches, view: _View, depth: Array, instanc
             getattr(view, name)[rows[good]] = values[good]
 
 
-def _room(free: Array) -> Array:
-    """(n, 2) shares of a full patch that fit, given the (n, 8) free distance in steps."""
-    half = np.minimum(free[:, :4], free[:, 4:])
-    sides, corner = np.minimum(half[:, :2], 0.5 / 0.9), half[:, 2:].min(axis=1, keepdims=True)
-    return 2 * 0.9 * np.where(corner < 0.95 * sides.min(axis=1, keepdims=True), corner, sides)
+def _room(patches: Patches, hits: Hits) -> Array:
+    """(n, 2) shares of each patch's sides that keep it clear of the planes that its eight rays met."""
+    near = np.flatnonzero(hits.distance <= 0.6 * _step_lengths(patches).ravel())
+    gap = 0.9 * (hits.distance[near] * np.abs(hits.facing[near]))[:, None]
+    reach = np.abs(dot(patches.axes[near // 8], hits.normal[near, None])) / 2
+    shares = np.ones((len(hits.distance), 2), np.float32)
+    # Each side may use half of the gap, or whatever the other leaves.
+    shares[near] = np.minimum(np.maximum(gap / 2, gap - reach[:, ::-1]) / np.maximum(reach, 1e-20), 1)
+    return shares.reshape(-1, 8, 2).min(axis=1)

@@ -28,17 +28,17 @@ def assign_channels(level: Level) -> tuple[dict[str, int], list[Notice]]:
     overlap = reach @ reach.T > 0
 
     channel, notices = np.full(len(names), -1), []
-    for lamp in np.argsort(-total, kind="stable"):
-        rivals = np.flatnonzero(overlap[lamp] & (channel >= 0))
+    for row in np.argsort(-total, kind="stable").tolist():
+        rivals = np.flatnonzero(overlap[row] & (channel >= 0))
         if free := sorted(set(range(4)) - set(channel[rivals]), key=lambda c: ((channel == c).sum(), c)):
-            channel[lamp] = free[0]
+            channel[row] = free[0]
             continue
         others = ", ".join(repr(names[rival]) for rival in rivals)
         message = (
-            f"The shadowmask has no channel left for {names[lamp]!r}, which overlaps {others}, so it is fully "
+            f"The shadowmask has no channel left for {names[row]!r}, which overlaps {others}, so it is fully "
             "baked instead. Move or dim some of them, or give them another mode."
         )
-        notices.append(Notice("shadowmask-overflow", names[lamp], message))
+        notices.append(Notice("shadowmask-overflow", names[row], message))
     return {name: int(c) for name, c in zip(names, channel, strict=True) if c >= 0}, notices
 
 

@@ -14,7 +14,7 @@ UNWRAP_NOTE = "gi_baker_unwrap"  # custom property that Unwrap leaves on a mesh
 
 
 def read(items: Any, name: str, dtype: type, *shape: int) -> Array:
-    values = np.empty((len(items), *shape), dtype)
+    values: Array = np.empty((len(items), *shape), dtype)
     items.foreach_get(name, values.ravel())
     return values
 

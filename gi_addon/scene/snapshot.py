@@ -45,7 +45,7 @@ def take_snapshot(scene: Any, view_layer: Any, settings: Settings) -> Snapshot:
 
 def link_states(collection: Any) -> dict[Any, str]:
     """Each object's state in a light-linking collection. Its own entry beats its collection's."""
-    states = {}
+    states: dict[Any, str] = {}
     for child, entry in zip(collection.children, collection.collection_children, strict=True):
         states |= dict.fromkeys(child.all_objects, entry.light_linking.link_state)
     for obj, entry in zip(collection.objects, collection.collection_objects, strict=True):

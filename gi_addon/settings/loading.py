@@ -95,7 +95,7 @@ def _checked(key: str, option: Option, value: Any) -> Any:
         value = (value,) if isinstance(value, str) else tuple(value)
     if option.kind is int and isinstance(value, float) and value.is_integer():
         value = int(value)
-    accepted = (int, float) if option.kind is float else option.kind
+    accepted: Any = (int, float) if option.kind is float else option.kind
     if not isinstance(value, accepted) or isinstance(value, bool) != (option.kind is bool):
         expected = _KINDS[option.kind] + (' or "auto"' if option.auto else "")
         raise InputError(f"{key} must be {expected}, not {value!r}")

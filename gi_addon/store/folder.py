@@ -78,6 +78,14 @@ class Claim:
         (self.staging / NAME).replace(self.folder / NAME)
         return manifest
 
+    def clear(self) -> None:
+        """Delete the bake's own files."""
+        for path in (*self._our_names(), self.folder / NAME):
+            path.unlink(missing_ok=True)
+        with suppress(OSError):
+            (self.folder / "lightmaps").rmdir()
+        self._created = self._created or [self.folder]
+
     def release(self) -> None:
         self._sweep()
         self._lock.close()

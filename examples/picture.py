@@ -1,0 +1,79 @@
+"""Draw a bake through a camera, as an engine would: base colour times the decoded lightmap."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+import OpenEXR
+
+from gi_addon.geometry.arrays import Array, unit
+from gi_addon.geometry.rays import Rays
+from gi_addon.store.decoder import Bake
+
+
+def camera_hits(bake: Bake, scene: Any, size: tuple[int, int]) -> tuple[Array, Array, Array]:
+    """Per pixel, top row first: the finest LODs' triangle, the weights on it, and whether its front is seen."""
+    scene.render.resolution_x, scene.render.resolution_y = size
+    scene.render.resolution_percentage = 100
+    matrix = np.array(scene.camera.matrix_world.normalized())
+    top_right, _, bottom_left, top_left = np.array(scene.camera.data.view_frame(scene=scene))
+    y, x = ((np.indices(size[::-1]).reshape(2, -1).T + 0.5) / size[::-1]).T
+    directions = top_left + x[:, None] * (top_right - top_left) + y[:, None] * (bottom_left - top_left)
+    finest = np.flatnonzero(np.array([not entry.get("lod") for entry in bake.entries])[bake.surfaces.entry])
+    directions = unit(directions @ matrix[:3, :3].T)
+    hits = Rays(bake.surfaces.corners[finest] - matrix[:3, 3]).cast(np.zeros_like(directions), directions)
+    weights = np.column_stack([1 - hits.weights.sum(axis=1), hits.weights])
+    triangle = finest[hits.triangle]
+    facing = (bake.surfaces.normals[triangle].sum(axis=1) * directions).sum(axis=1) < 0
+    return triangle, weights, (hits.triangle >= 0) & facing
+
+
+def draw_light(bake: Bake, scene: Any, size: tuple[int, int], layer: str = "irradiance") -> tuple[Array, Array]:
+    """The (height, width, 3) layer as the camera sees it, and where a lit surface is seen."""
+    triangle, weights, seen = camera_hits(bake, scene, size)
+    light = bake.read(layer, triangle, weights) * seen[:, None]
+    return light.reshape(size[1], size[0], -1), seen.reshape(size[::-1])
+
+
+def render_base_color(scene: Any, size: tuple[int, int], scratch: Path) -> Array:
+    """The (height, width, 3) diffuse colour that the camera sees."""
+    passes = render_passes(scene, size, 1, scratch, "use_pass_diffuse_color")
+    return next(image for name, image in passes.items() if name in ("DiffCol", "Diffuse Color"))
+
+
+def render_passes(scene: Any, size: tuple[int, int], samples: int, scratch: Path, *passes: str) -> dict[str, Array]:
+    """Render with Cycles at the pixels' centres. Returns (height, width, 3) images by pass name."""
+    render = scene.render
+    render.engine, render.use_compositing = "CYCLES", False
+    render.resolution_x, render.resolution_y, render.resolution_percentage = *size, 100
+    scene.cycles.samples, scene.cycles.filter_width, scene.cycles.use_denoising = samples, 0.01, False
+    for name in passes:
+        setattr(bpy.context.view_layer, name, True)
+    if bpy.app.version >= (5, 0):
+        render.image_settings.media_type = "MULTI_LAYER_IMAGE"
+    render.image_settings.file_format, render.filepath = "OPEN_EXR_MULTILAYER", str(scratch / "render.exr")
+    bpy.ops.render.render(write_still=True)
+    parts = OpenEXR.File(render.filepath).parts
+    layers = {name.split(".")[1]: channel.pixels for part in parts for name, channel in part.channels.items()}
+    return {name: np.float32(pixels[..., :3]) for name, pixels in layers.items() if pixels.ndim == 3}
+
+
+def halved(image: Array) -> Array:
+    height, width, channels = image.shape
+    return image.reshape(height // 2, 2, width // 2, 2, channels).mean(axis=(1, 3))
+
+
+def tone_mapped(image: Array, exposure: float = 1) -> Array:
+    """Linear light to display values from 0 to 1."""
+    return (1 - np.exp(-np.maximum(image, 0) * exposure)) ** (1 / 2.2)
+
+
+def save_picture(path: Path, display: Array) -> None:
+    """Write (height, width, 3) display values as PNG or JPEG, by the path's suffix."""
+    height, width, _ = display.shape
+    image = bpy.data.images.new("picture", width, height)
+    image.pixels.foreach_set(np.dstack([display[::-1], np.ones((height, width))]).astype(np.float32).ravel())
+    image.file_format = "JPEG" if path.suffix == ".jpg" else "PNG"
+    image.save(filepath=str(path))
+    bpy.data.images.remove(image)

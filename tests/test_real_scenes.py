@@ -1,0 +1,34 @@
+"""Other people's scenes bake at draft quality."""
+
+import bpy
+import numpy as np
+import pytest
+
+import gi_addon
+from support.baking import Result
+
+pytestmark = pytest.mark.slow
+
+SCENES = {
+    "sponza/sponza.blend": (1, set()),
+    "race_track/race_track.blend": (198, set()),
+    "cornell_box/cornell_box.obj": (8, set()),
+    "deathmatch_map/zdm2.blend": (1, set()),
+    "instances/lightvolume/lightvolume.blend": (0, set()),
+    "instances/collections/assets/collections.blend": (0, set()),
+    "lods/suzanne_lods.gltf": (6, {"no-light"}),
+}
+
+
+@pytest.mark.parametrize("name", SCENES)
+def test_bakes_at_draft(real_scenes, tmp_path, name):
+    if name.startswith("instances") and bpy.app.version < (4, 5):
+        pytest.skip("files from Blender 5 open in 4.5 and later")
+    objects, codes = SCENES[name]
+    manifest = gi_addon.bake(real_scenes / name, tmp_path, {"bake.quality": "draft"})
+    result = Result(tmp_path)
+    assert (len(result.names), {warning["code"] for warning in manifest["warnings"]}) == (objects, codes)
+    triangles = np.arange(len(result.decoder.surfaces.corners))
+    light = result.decoder.read("irradiance", triangles, np.full((len(triangles), 3), 1 / 3))
+    assert np.isfinite(light).all()
+    assert (light.max(axis=1) > 0).mean() > 0.5 or "no-light" in codes
