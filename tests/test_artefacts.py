@@ -1,12 +1,11 @@
 """No leaks, halos, seams, splinters or facets, with the default denoiser and padding."""
 
 import bmesh
-import imagecodecs
-import ispc_texcomp
 import numpy as np
 import pytest
 from pytest import approx
 
+from benchmarks.clustering import through_bc6h
 from gi_addon.store.exr import read_exr
 from support import build
 from support.baking import line
@@ -154,11 +153,7 @@ def test_black_stays_black_beside_bright_even_compressed(bake, denoise):
     result = bake(denoise=denoise)
     (atlas,) = result.manifest["atlases"]
     image = read_exr(result.folder / atlas["layers"]["irradiance"], "RGB")
-    height, width, _ = image.shape
-    rgba = np.dstack([image, np.ones((height, width))]).astype(np.float16)
-    surface = ispc_texcomp.RGBASurface(rgba.tobytes(), width, height, 8 * width)
-    blocks = ispc_texcomp.compress_blocks_bc6h(surface, ispc_texcomp.BC6HEncSettings.from_profile("basic"))
-    compressed = imagecodecs.bcn_decode(blocks, 6, shape=(height, width, 3))
+    compressed = through_bc6h(image)
     assert image.max() > 30
     for number in range(6):
         texels = result.triangles(f"Black {number}")[1].reshape(-1, 2)

@@ -13,9 +13,9 @@ SCENES = {
     "sponza/sponza.blend": (1, set()),
     "race_track/race_track.blend": (198, set()),
     "cornell_box/cornell_box.obj": (8, set()),
-    "deathmatch_map/zdm2.blend": (1, set()),
-    "instances/lightvolume/lightvolume.blend": (0, set()),
-    "instances/collections/assets/collections.blend": (0, set()),
+    "deathmatch_map/zdm2.blend": (1, {"inverted-normals"}),
+    "instances/lightvolume/lightvolume.blend": (56, set()),
+    "instances/collections/assets/collections.blend": (5, set()),
     "lods/suzanne_lods.gltf": (6, {"no-light"}),
 }
 

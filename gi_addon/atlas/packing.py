@@ -70,11 +70,12 @@ def pack(shapes: list[Outline], group: Array, side: int, padding: int) -> Packin
     while len(waiting := order[sheet[order] < 0]):
         batch, leader = _next_batch(waiting, group, area, full * full)
         width = min(max(int(np.sqrt(area[batch].sum() / _FILL)), int(extent[batch, 0].max())), full)
+        height, leads = min(full, int(extent[batch, 1].sum())), group[batch] == leader
         while True:
-            placed = _fill(_Sheet(width, min(full, int(extent[batch, 1].sum()))), shapes, batch, group, leader)
-            done, spots = np.array(list(placed)), np.array(list(placed.values()))
-            used = (spots + extent[done]).max(axis=0)
-            whole = len(done) == len(batch)
+            done, spots = _fill(_Sheet(width, height), shapes, batch, group, leader)
+            if width == full and not leads.all() and (group[done] == leader).sum() < leads.sum():
+                done, spots = _fill(_Sheet(width, height), shapes, np.r_[batch[leads], batch[~leads]], group, leader)
+            used, whole = (spots + extent[done]).max(axis=0), len(done) == len(batch)
             if width == full or (whole and (used[1] <= 1.5 * used[0] or len(done) == 1)):
                 break
             width = min(width * 5 // 4 + 1, full) if whole else full
@@ -99,8 +100,8 @@ def _next_batch(waiting: Array, group: Array, area: Array, capacity: int) -> tup
 
 def _fill(
     sheet: "_Sheet", shapes: list[Outline], batch: Array, group: Array, leader: int
-) -> dict[int, tuple[int, int]]:
-    """Place what fits. A group other than the leader that does not fit whole waits for the next sheet."""
+) -> tuple[Array, Array]:
+    """The outlines that fit, and where. A group other than the leader that does not fit whole is left out."""
     placed, postponed = {}, set()
     for index in batch.tolist():
         if group[index] in postponed:
@@ -109,8 +110,8 @@ def _fill(
             placed[index] = spot
         elif group[index] != leader:
             postponed.add(group[index])
-    whole = {index: spot for index, spot in placed.items() if group[index] not in postponed}
-    return whole or placed
+    kept = [index for index in placed if group[index] not in postponed] or list(placed)
+    return np.array(kept), np.array([placed[index] for index in kept])
 
 
 class _Sheet:

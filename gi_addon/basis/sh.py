@@ -3,6 +3,9 @@
 They are polynomial coefficients, fitted to the hemisphere that a normal map can reach: value and
 slope are exact at the surface's own normal. A projection over the whole sphere would miss a sun
 overhead by 25 %.
+
+On a curved surface, filtering blends texels that were fitted about different normals. The decoder
+therefore takes the constant from the plain lightmap: c = irradiance − (x, y, z)·n.
 """
 
 import numpy as np
@@ -20,4 +23,5 @@ def encode(field: Field) -> Array:
 
 
 def decode(values: Array, shading: Shading) -> Array:
-    return np.maximum(values[:, :3] + np.einsum("nxc,nx->nc", values[:, 3:].reshape(-1, 3, 3), shading.normal), 0)
+    tilt = shading.normal - shading.frame[:, 2]
+    return np.maximum(shading.irradiance + np.einsum("nxc,nx->nc", values[:, 3:].reshape(-1, 3, 3), tilt), 0)

@@ -23,12 +23,11 @@ def orientation_notices(level: Level) -> list[Notice]:
             continue
         seen.add(instance.mesh)
         mesh, name = level.meshes[instance.mesh], instance.owner
+        glows = any(level.surfaces[material].emits for material in mesh.materials)
         if _mixed_windings(mesh):
             message = f"Some faces of {name!r} point the other way from their neighbours, and are lit from behind."
-        elif not any(level.surfaces[material].emits for material in mesh.materials) and _inside_out(
-            mesh, instance.matrix, np.delete(contents, number, axis=0)
-        ):
-            message = f"{name!r} is inside out, so it is lit on the inside and looks black."
+        elif not glows and (place := _inside_out(mesh, instance.matrix, contents, number)):
+            message = f"A closed part of {name!r}, around {place}, is inside out, so it is lit on the inside."
         else:
             continue
         notices.append(Notice("inverted-normals", name, f"{message} {_RECALCULATE}"))
@@ -45,13 +44,14 @@ def _mixed_windings(mesh: Mesh) -> bool:
     return bool(np.minimum(area[a], area[b])[distinct].sum() > 0.005 * area.sum())
 
 
-def _inside_out(mesh: Mesh, matrix: Array, contents: Array) -> bool:
-    """Whether a sizeable shell faces inwards around nothing; `contents` holds (n, 2, 3) world boxes."""
+def _inside_out(mesh: Mesh, matrix: Array, contents: Array, own: int) -> str:
+    """Where a sizeable shell faces inwards around nothing, or "". `contents` holds (n, 2, 3) world boxes."""
     shell, volume = shells(mesh.positions)
     area = group_sum(shell, areas(mesh.positions))
     suspects = np.flatnonzero((volume < -1e-6 * area**1.5) & (area > 0.005 * area.sum()))
     if not len(suspects):
-        return False
+        return ""
+    contents = np.delete(contents, own, axis=0)
     low, high = group_bounds(np.repeat(shell, 3), transform_points(mesh.positions, matrix).reshape(-1, 3))
     for suspect in suspects:
         others = np.arange(len(low)) != suspect
@@ -61,5 +61,5 @@ def _inside_out(mesh: Mesh, matrix: Array, contents: Array) -> bool:
         # The inner wall of a hollow solid faces inwards too.
         cavity = others & (volume > 0) & (low <= low[suspect]).all(axis=1) & (high >= high[suspect]).all(axis=1)
         if not within.all(axis=1).any() and not cavity.any():
-            return True
-    return False
+            return "({:.3g}, {:.3g}, {:.3g})".format(*(low + high)[suspect] / 2)
+    return ""

@@ -45,14 +45,11 @@ def bake_atlases(plan: Plan, tracer: Tracer, progress: Progress) -> AtlasLight:
             settled = settle(level, sites, plan.blockers)
             network = open_image_denoise if plan.denoiser == "oidn" else None
             denoiser = Denoiser(settled.patches, texels.xy, open_links(texels, settled), network)
-            frame = {"normal": sites.normal, "tangent": sites.tangent}
-            instance, patches, buried = sites.instance, settled.patches, settled.buried
-            del sites, settled
-        field = tracer.field(patches, instance, denoiser if plan.denoiser != "none" else None)
-        result.texels += len(patches)
-        result.repaired += fill_buried(field, buried, texels.neighbours)
+        field = tracer.field(settled.patches, sites.instance, denoiser if plan.denoiser != "none" else None)
+        result.texels += len(sites)
+        result.repaired += fill_buried(field, settled, texels.neighbours)
         if any(need.endswith("_lateral") for need in plan.needs):
-            field |= frame
+            field |= {"normal": sites.normal, "tangent": sites.tangent}
         for name, values in field.items():
             if name not in result.field:
                 result.field[name] = np.empty((starts[-1], *values.shape[1:]), np.float32)

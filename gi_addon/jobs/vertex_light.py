@@ -71,7 +71,9 @@ def bake_vertices(plan: Plan, groups: list[VertexGroup], tracer: Tracer, progres
             for group in batch:
                 rows = slice(start, start + group.size)
                 own = {name: values[rows] for name, values in field.items()}
-                fields.append(_fitted(plan, group, own, settled.buried[rows]))
+                brightness, exposed = own["light"].sum(axis=1), ~settled.buried[rows]
+                unseen = settled.unseen(brightness, brightness[exposed].sum() / max(exposed.sum(), 1), rows)
+                fields.append(_fitted(plan, group, own, unseen))
                 start = rows.stop
     return {name: np.concatenate([field[name] for field in fields]) for name in fields[0]} if fields else {}
 

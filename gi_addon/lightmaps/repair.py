@@ -4,22 +4,25 @@ import numpy as np
 
 from ..basis.field import Field
 from ..geometry.arrays import Array
+from .settling import STEPS, Settled
 
 _RINGS = 3
+_EDGEWISE = np.flatnonzero((STEPS == 0).any(axis=1))
 _SAME_SIDE = 4  # neighbours this many times brighter than the darkest lie beyond the wall
 
 
-def fill_buried(field: Field, buried: Array, neighbours: Array) -> int:
+def fill_buried(field: Field, settled: Settled, neighbours: Array) -> int:
     """Give the buried texels near open ones those neighbours' values, in place. Returns how many."""
     brightness = field["light"].sum(axis=1)
-    known, waiting, filled = ~buried, np.flatnonzero(buried), 0
-    for _ in range(_RINGS):
+    known, waiting, filled = ~settled.buried, np.flatnonzero(settled.buried), 0
+    for ring in range(_RINGS):
         around = neighbours[:, waiting]
         usable = (around >= 0) & known[around]
         darkest = np.where(usable, brightness[around], np.inf).min(axis=0)
         brightest = np.where(usable, brightness[around], 0).max(axis=0)
-        # A texel that gets light of its own is under a tent or in a room, and can be seen.
-        ready = usable.any(axis=0) & (brightness[waiting] <= 0.05 * brightest + 1e-9)
+        # One that touches the open only at a corner waits, in case the wall's other side is nearer.
+        ready = usable[_EDGEWISE if ring == 0 else slice(None)].any(axis=0)
+        ready &= settled.unseen(brightness[waiting], brightest, waiting)
         rows, around = waiting[ready], around[:, ready]
         weights = (usable[:, ready] & (brightness[around] <= _SAME_SIDE * darkest[ready])).astype(np.float32)
         weights /= weights.sum(axis=0)

@@ -22,12 +22,18 @@ class Settled:
     patches: Patches
     walls: Array  # (n, 8) distance to the nearest opaque wall along each of STEPS
     buried: Array  # (n,) inside other geometry, with no way out within its own patch
+    in_solid: Array  # (n,) and that geometry is closed
+
+    def unseen(self, brightness: Array, beside: Array | float, rows: Array | slice = slice(None)) -> Array:
+        """Which buried points are dark next to the light `beside` them; one that is lit is in a tent or a room."""
+        # Where a solid's faces coincide, some light gets in by rounding.
+        return self.buried[rows] & (brightness <= np.where(self.in_solid[rows], 0.5, 0.05) * beside + 1e-9)
 
 
 def settle(level: Level, sites: Sites, blockers: Callable[[int], Blockers]) -> Settled:
     """`blockers` gives the geometry that is present while an LOD level is lit."""
     position, axes = sites.position.copy(), np.empty_like(sites.axes)
-    walls, buried = np.empty((len(sites), 8), np.float32), np.empty(len(sites), bool)
+    walls, (buried, in_solid) = np.empty((len(sites), 8), np.float32), np.empty((2, len(sites)), bool)
     lod = np.array([instance.lod_level for instance in level.instances])[sites.instance]
     for group in members(lod):
         rays = blockers(int(lod[group[0]]))
@@ -38,10 +44,10 @@ def settle(level: Level, sites: Sites, blockers: Callable[[int], Blockers]) -> S
             view = _look(rays, patches)
             depth = 2 * (level.clearances[sites.instance[rows]] + length(sites.lift[rows]))
             _escape(rays, patches, view, depth, sites.instance[rows])
-            position[rows], buried[rows] = patches.position, view.buried
+            position[rows], buried[rows], in_solid[rows] = patches.position, view.buried, view.in_solid
             axes[rows] = patches.axes * view.room[..., None]
             walls[rows] = np.where(view.wall, view.distance, np.inf)
-    return Settled(Patches(position, sites.normal, axes), walls, buried)
+    return Settled(Patches(position, sites.normal, axes), walls, buried, in_solid)
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,7 @@ class _View:
     wall: Array  # (n, 8)
     back: Array  # (n, 8) an opaque back face
     buried: Array  # (n,)
+    in_solid: Array  # (n,)
     room: Array  # (n, 2)
 
 
@@ -74,7 +81,8 @@ def _look(rays: Blockers, patches: Patches) -> _View:
     hits = rays.cast(np.repeat(patches.position, 8, axis=0), _directions(patches).reshape(-1, 3))
     opaque = ~rays.see_through[hits.triangle]
     back = (opaque & (hits.facing > 0)).reshape(-1, 8)
-    buried = (back & rays.solid[hits.triangle].reshape(-1, 8)).sum(axis=1) >= 2
+    in_solid = (back & rays.solid[hits.triangle].reshape(-1, 8)).sum(axis=1) >= 2
+    buried = in_solid.copy()
 
     # Cloth shows its back on some sides; a box without a bottom shows it on all, and overhead.
     rows = np.flatnonzero(~buried & (back.sum(axis=1) >= 6))
@@ -85,7 +93,7 @@ def _look(rays: Blockers, patches: Patches) -> _View:
     covered = ((above.facing > 0) & ~rays.see_through[above.triangle]).reshape(-1, len(_UPWARDS))
     buried[rows] = back[rows].sum(axis=1) + covered.sum(axis=1) >= 8 + len(_UPWARDS) - 2
     wall = opaque & (np.abs(hits.facing) > _WALL)
-    return _View(hits.distance.reshape(-1, 8), wall.reshape(-1, 8), back, buried, _room(patches, hits))
+    return _View(hits.distance.reshape(-1, 8), wall.reshape(-1, 8), back, buried, in_solid, _room(patches, hits))
 
 
 def _escape(rays: Blockers, patches: Patches, view: _View, depth: Array, instance: Array) -> None:

@@ -10,7 +10,7 @@ from ..geometry.arrays import Array, slices
 from .pixels import bilinear_taps
 from .seams import Seams
 
-_STIFFNESS = 200  # a step across a seam costs this many times as much as an equal change to a texel
+_STIFFNESS = 400  # a step across a seam costs this many times as much as an equal change to a texel
 
 
 def stitch(images: Iterable[Array], sizes: list[tuple[int, int]], seams: Seams) -> None:

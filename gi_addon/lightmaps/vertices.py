@@ -62,10 +62,8 @@ def fit(field: Field, buried: Array, points: Scatter, vertex: Array, copies: int
     count = int(vertex.max()) + 1
     corners = (vertex[points.triangle] + count * np.arange(copies)[:, None, None]).reshape(-1, 3)
     samples = len(corners)
-    brightness = field["light"].sum(axis=1)
-    open_mean = brightness[~buried].mean() if not buried.all() else 0
     area = np.tile(points.area / points.area.mean(), copies)
-    weight = area * np.where(buried & (brightness <= 0.05 * open_mean), _BURIED, 1)
+    weight = area * np.where(buried, _BURIED, 1)
 
     def per_sample(values: Array) -> csr_matrix:
         return csr_matrix((np.ravel(values), corners.ravel(), np.arange(samples + 1) * 3), (samples, count * copies))

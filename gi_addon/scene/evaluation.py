@@ -24,6 +24,12 @@ def with_render_depsgraph(scene: Any, view_layer: Any, visit: Callable[[Any], T]
             except BaseException as error:  # Blender would print it and carry on
                 errors.append(error)
 
+    # A mesh in Edit Mode has no arrays to read.
+    for obj in view_layer.objects:
+        if obj.mode == "EDIT":
+            obj.hide_viewport = False
+            view_layer.objects.active = obj
+            bpy.ops.object.mode_set(mode="OBJECT")
     render = scene.render
     render.use_compositing = render.use_sequencer = render.use_freestyle = False
     render.use_border = render.use_multiview = False

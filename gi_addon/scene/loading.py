@@ -33,8 +33,6 @@ def load(path: Path, allow_scripts: bool) -> None:
             f"Blender {bpy.app.version_string} cannot read {path}, which may be damaged or of another kind: "
             + reason.removeprefix("Error: ")
         ) from error
-    if bpy.context.mode != "OBJECT" and bpy.ops.object.mode_set.poll():
-        bpy.ops.object.mode_set(mode="OBJECT")
 
 
 def save_copy(folder: Path) -> Path:

@@ -93,7 +93,7 @@ class Bake:
         lookup, atlas = self.surfaces.lookup[triangle], self.surfaces.atlas[triangle]
         taps, shares = bilinear_taps(self._sizes, atlas, interpolate(lookup, weights))
         at_vertices = atlas < 0
-        taps[at_vertices, :3] = first_pixels(self._sizes)[-2] + lookup[at_vertices, :, 0].astype(int)
+        taps[at_vertices] = first_pixels(self._sizes)[-2] + lookup[at_vertices][:, [0, 1, 2, 2], 0].astype(int)
         shares[at_vertices] = np.pad(weights[at_vertices], ((0, 0), (0, 1)))
         return np.einsum("nk,nkc->nc", shares, self._layer(layer)[taps])
 

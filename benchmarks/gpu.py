@@ -1,0 +1,23 @@
+"""Sponza on the GPU beside the CPU."""
+
+from gi_addon.store.exr import read_exr
+
+from .common import OUT, scene_path, table, timed_bake
+
+
+def main() -> None:
+    # The first use of a GPU loads or compiles its kernels.
+    timed_bake(scene_path("race_track"), "warm_up", {"bake": {"quality": "draft", "device": "gpu", "samples": 1}})
+    rows = []
+    for quality, device in (("preview", "cpu"), ("preview", "gpu"), ("final", "gpu")):
+        name = f"sponza_{quality}_{device}"
+        manifest, seconds = timed_bake(scene_path("sponza"), name, {"bake": {"quality": quality, "device": device}})
+        stats, tracing = manifest["stats"], manifest["stats"]["seconds"]["trace"]
+        mean = read_exr(OUT / name / manifest["atlases"][0]["layers"]["irradiance"], ("R", "G", "B")).mean(dtype=float)
+        rows.append((quality, stats["device"], f"{mean:.5f}", stats["paths"] / tracing / 1e6, seconds, f"{tracing / seconds:.0%}"))
+        print(name, stats)
+    table("Sponza", ("Preset", "Device", "Mean of atlas 0", "Million paths/s", "Whole, s", "Tracing"), rows)
+
+
+if __name__ == "__main__":
+    main()

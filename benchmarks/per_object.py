@@ -1,0 +1,73 @@
+"""The race track, against Blender's own bake object by object, at equal texels and paths."""
+
+import time
+
+import bpy
+import numpy as np
+
+from gi_addon.cycles.devices import Device
+from gi_addon.cycles.render_settings import neutralise, set_bounces
+from gi_addon.geometry.triangles import areas, signed_areas
+from gi_addon.scene.meshes import read, read_triangles
+
+from .common import scene_path, table, timed_bake
+
+SAMPLES, BOUNCES, DENSITY = 16, 4, 1.5
+
+
+def bake_per_object(texels: int) -> tuple[int, float, float]:
+    """Texels baked, seconds in the bake operator, and seconds in all. Each object gets texels by its area."""
+    began = time.perf_counter()
+    bpy.ops.wm.open_mainfile(filepath=str(scene_path("race_track")))
+    scene = bpy.context.scene
+    scene.render.engine = "CYCLES"
+    neutralise(scene, bpy.context.view_layer, Device(False, "CPU"))
+    set_bounces(scene, BOUNCES)
+    scene.cycles.samples = SAMPLES
+    objects = [obj for obj in scene.objects if obj.type == "MESH" and not obj.hide_render]
+    surface = [areas(read_triangles(o.data)[2] @ np.array(o.matrix_world)[:3, :3].T).sum() for o in objects]
+    baked, tracing = 0, 0.0
+    for obj, share in zip(objects, np.array(surface) / sum(surface), strict=True):
+        bpy.ops.object.select_all(action="DESELECT")
+        obj.hide_set(False)
+        obj.select_set(True)
+        bpy.context.view_layer.objects.active = obj
+        obj.data.uv_layers.active = obj.data.uv_layers.get("Lightmap") or obj.data.uv_layers.new(name="Lightmap")
+        bpy.ops.object.mode_set(mode="EDIT")
+        bpy.ops.mesh.select_all(action="SELECT")
+        bpy.ops.uv.smart_project(island_margin=0.01)
+        bpy.ops.object.mode_set(mode="OBJECT")
+        uv = read(obj.data.uv_layers["Lightmap"].uv, "vector", np.float32, 2)[read_triangles(obj.data)[0]]
+        side = max(round(np.sqrt(texels * share / np.abs(signed_areas(uv)).sum())), 2)
+        image = bpy.data.images.new(obj.name, side, side, alpha=True, float_buffer=True)
+        image.pixels.foreach_set(np.zeros(4 * side * side, np.float32))
+        if not any(obj.data.materials):
+            obj.data.materials.clear()
+            obj.data.materials.append(bpy.data.materials.new("Default"))
+        for material in filter(None, (slot.material for slot in obj.material_slots)):
+            material.use_nodes = True
+            nodes = material.node_tree.nodes
+            target = nodes.active = nodes.get("Target") or nodes.new("ShaderNodeTexImage")
+            target.name, target.image, target.select = "Target", image, True
+        start = time.perf_counter()
+        bpy.ops.object.bake(type="DIFFUSE", pass_filter={"DIRECT", "INDIRECT"}, margin=0, use_clear=False)
+        tracing += time.perf_counter() - start
+        baked += int((np.array(image.pixels)[3::4] > 0).sum())
+    return baked, tracing, time.perf_counter() - began
+
+
+def main() -> None:
+    settings = {"bake": {"samples": SAMPLES, "bounces": BOUNCES, "device": "cpu"}, "lightmaps.texels_per_meter": DENSITY}
+    manifest, whole = timed_bake(scene_path("race_track"), "race_track", settings)
+    stats = manifest["stats"]
+    texels, tracing, total = bake_per_object(stats["texels"])
+    rows = [
+        ("Blender, object by object", texels, tracing, total),
+        ("GI Baker, with denoising and stitching", stats["texels"], stats["seconds"]["trace"], whole),
+        ("Ratio", texels / stats["texels"], tracing / stats["seconds"]["trace"], total / whole),
+    ]
+    table(f"Race track, {SAMPLES} paths a texel", ("", "Texels", "Tracing, s", "Whole process, s"), rows)
+
+
+if __name__ == "__main__":
+    main()
