@@ -10,15 +10,15 @@ def register() -> None:
     import bpy
 
     from . import operators, panels
-    from .gi_addon import cli
     from .gi_addon.scene import properties
+    from .operators import command
 
     with ExitStack() as stack:
         for module in (properties, operators, panels):
             module.register()
             stack.callback(module.unregister)
-        command = bpy.utils.register_cli_command("gi_bake", cli.main)
-        stack.callback(bpy.utils.unregister_cli_command, command)
+        handle = bpy.utils.register_cli_command("gi_bake", command.run)
+        stack.callback(bpy.utils.unregister_cli_command, handle)
         _registered.push(stack.pop_all())
 
 

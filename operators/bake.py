@@ -23,14 +23,12 @@ class _JobOperator:
         options={"SKIP_SAVE"},
     )
 
-    @classmethod
-    def poll(cls, context: Any) -> bool:
-        return state.idle(cls)
-
     def destination(self, scene: Any) -> Path | None:
         return None
 
     def execute(self, context: Any) -> set[str]:
+        if state.task:
+            return self._refuse("ERROR")
         try:
             task = self._start(context)
             return self._finish(task, task.job.wait())
@@ -40,6 +38,8 @@ class _JobOperator:
             state.stop()
 
     def invoke(self, context: Any, event: Any) -> set[str]:
+        if state.task:
+            return self._refuse("INFO")
         try:
             self._task = self._start(context)
         except BakeError as error:
@@ -49,8 +49,8 @@ class _JobOperator:
         return {"RUNNING_MODAL"}
 
     def modal(self: Any, context: Any, event: Any) -> set[str]:
-        task = self._task
-        if task is not state.task:
+        task = state.task
+        if task is None or task is not self._task:
             return {"CANCELLED", "PASS_THROUGH"}
         # A tool that was started later takes its own Esc first, and leaves only the release and the repeats.
         if event.type == "ESC" and event.value == "PRESS" and not event.is_repeat:
@@ -76,6 +76,11 @@ class _JobOperator:
         """Blender calls this when the window closes."""
         if self._task is state.task:
             state.stop()
+
+    def _refuse(self: Any, level: str) -> set[str]:
+        """Not a `poll`, since a button that is disabled under the pointer stays so until the pointer leaves."""
+        self.report({level}, "A bake or check is already running")
+        return {"CANCELLED"}
 
     def _start(self, context: Any) -> state.Task:
         from ..gi_addon.scene import loading

@@ -16,10 +16,13 @@ class GI_OT_clear(bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: Any) -> bool:
+        if state.task:
+            cls.poll_message_set("A bake or check is running")
+            return False
         if not output.last_bake(context.scene):
             cls.poll_message_set("The output folder holds no bake")
             return False
-        return state.idle(cls)
+        return True
 
     def invoke(self, context: Any, event: Any) -> set[str]:
         message = "Its files are deleted from disk. This cannot be undone."

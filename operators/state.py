@@ -37,13 +37,6 @@ def outcome(scene: Any) -> Outcome:
     return _outcomes[scene.session_uid]
 
 
-def idle(operator: Any) -> bool:
-    """A `poll` check for operators that cannot run beside a job."""
-    if task:
-        operator.poll_message_set("A bake or check is running")
-    return not task
-
-
 def stop() -> None:
     """End the running job, if there is one, and remove all that it has not committed."""
     global task
