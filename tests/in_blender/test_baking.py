@@ -1,0 +1,218 @@
+import json
+import os
+from pathlib import Path
+
+import bpy
+import numpy as np
+import pytest
+
+
+def values(struct, depth=1):
+    """Every property of a Blender struct, and those of the structs that it owns."""
+    found = {}
+    for entry in struct.bl_rna.properties:
+        if entry.type == "COLLECTION" or entry.identifier in ("rna_type", "bl_rna"):
+            continue
+        value = getattr(struct, entry.identifier)
+        if entry.type != "POINTER":
+            value = np.array(value).tolist() if getattr(entry, "is_array", False) else value
+        elif isinstance(value, bpy.types.ID):
+            value = value.name_full
+        elif value is not None:
+            value = values(value, depth - 1) if depth else None
+        found[entry.identifier] = value
+    return found
+
+
+def dump():
+    kinds = [entry.identifier for entry in bpy.data.bl_rna.properties if entry.type == "COLLECTION"]
+    scene = bpy.context.scene
+    return {
+        "file": (bpy.data.filepath, bpy.context.mode, bpy.context.object.name),
+        "blocks": {kind: [(b.name, b.users, sorted(b.keys())) for b in getattr(bpy.data, kind)] for kind in kinds},
+        "scene": [values(part, 2) for part in (scene.render, scene.cycles, scene.view_settings, scene.gi_baker)],
+        "objects": [
+            (values(obj), obj.select_get(), [*map(values, obj.modifiers)], [*map(values, obj.material_slots)])
+            for obj in bpy.data.objects
+        ],
+        "uvs": [
+            (mesh.name, layer.name, layer.active, layer.active_render, [tuple(uv.vector) for uv in layer.uv])
+            for mesh in bpy.data.meshes
+            for layer in mesh.uv_layers
+        ],
+        "nodes": [
+            (values(node, 0), [values(socket, 0) for socket in node.inputs])
+            for owner in (*bpy.data.materials, *bpy.data.worlds)
+            for node in (owner.node_tree.nodes if owner.node_tree else ())
+        ],
+    }
+
+
+def files(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def most_red(image):
+    return max(image.pixels[:][::4])
+
+
+def save(path):
+    bpy.ops.wm.save_as_mainfile(filepath=str(path))
+    return path
+
+
+def test_the_file_stays_whole(extension, scene, cube, tmp_path, monkeypatch):
+    bpy.ops.mesh.primitive_cube_add(location=(3, 0, 0))
+    bpy.context.object.data.materials.append(cube.active_material)
+    cube.modifiers.new("Bevel", "BEVEL")
+    blend, out = save(tmp_path / "niveau été.blend"), tmp_path / "niveau été_gi"
+    # Blender refreshes the startup file's outdated sockets at the first edit, whoever makes it.
+    nodes = cube.active_material.node_tree.nodes
+    nodes.remove(nodes.new("ShaderNodeMath"))
+    dump()  # the first look at a property group creates it
+    before, on_disk = dump(), blend.read_bytes()
+
+    assert bpy.ops.gi.bake() == {"FINISHED"}
+    assert dump() == before
+    assert len(json.loads((out / "manifest.json").read_bytes())["instances"]) == 2
+    good = files(out)
+
+    def cancel(job):
+        raise KeyboardInterrupt
+
+    job_type, stopped = extension("gi_addon.jobs.process").Job, []
+    scene.gi_baker.bake.use_samples, scene.gi_baker.bake.samples = True, 65536
+    slow = dump()
+    for mishap, message in (cancel, "KeyboardInterrupt"), (lambda job: job._process.kill(), "The worker stopped"):
+
+        def poll(job, mishap=mishap, poll=job_type.poll):
+            if job.status.stage.startswith("Tracing"):
+                stopped.append(job._process)
+                mishap(job)
+            return poll(job)
+
+        with monkeypatch.context() as patch, pytest.raises(RuntimeError, match=message):
+            patch.setattr(job_type, "poll", poll)
+            bpy.ops.gi.bake()
+        assert stopped[-1].poll() is not None
+        assert dump() == slow
+        assert files(out) == good
+    assert "Tracing" in extension("operators.state").outcome(scene).error
+    scene.gi_baker.bake.use_samples, scene.gi_baker.bake.samples = False, 64
+
+    for _ in range(2):
+        bpy.ops.gi.open_lightmap()
+    (image,) = (image for image in bpy.data.images if image.filepath)
+    assert image.users == 0 and most_red(image) > 0.1
+    (out / "notes.txt").write_text("mine")
+    assert bpy.ops.gi.clear() == {"FINISHED"}
+    assert files(out) == {"notes.txt": b"mine"}
+    assert dump() == before
+    assert blend.read_bytes() == on_disk
+
+
+def test_an_unsaved_file_bakes_from_edit_mode(extension, scene, cube):
+    bpy.ops.object.mode_set(mode="EDIT")
+    bpy.ops.mesh.duplicate_move(TRANSFORM_OT_translate={"value": (0, 0, 5)})
+    assert bpy.ops.gi.bake() == {"FINISHED"}
+    assert (bpy.data.filepath, cube.mode) == ("", "EDIT")
+    output = extension("operators.output")
+    bake = output.last_bake(scene)
+    assert bake.folder.is_relative_to(os.environ["BLENDER_USER_RESOURCES"])
+    assert bake.stats["texels"] >= 2 * 24 * 4**2
+    bpy.ops.wm.read_homefile(use_factory_startup=True)
+    assert output.last_bake(bpy.context.scene) is None
+
+
+def test_unsaved_paint_and_relative_textures_reach_the_bake(extension, scene, tmp_path):
+    bpy.data.objects.remove(scene.objects["Light"])
+    save(tmp_path / "level.blend")
+    green = bpy.data.images.new("sky", 4, 4)
+    green.pixels[:] = [0, 1, 0, 1] * 16
+    green.file_format = "PNG"
+    green.save(filepath=str(tmp_path / "sky.png"))
+    bpy.data.images.remove(green)
+    tree = scene.world.node_tree
+    texture = tree.nodes.new("ShaderNodeTexEnvironment")
+    sky = texture.image = bpy.data.images.load("//sky.png")
+    tree.links.new(texture.outputs[0], tree.nodes["Background"].inputs[0])
+
+    def top():
+        return extension("gi_addon").sample(tmp_path / "level_gi", [{"source": "irradiance", "position": [0, 0, 1]}])[0]
+
+    bpy.ops.gi.bake()
+    assert top() == pytest.approx([0, 1, 0], abs=0.1)
+    assert sky.filepath == "//sky.png"
+    bpy.ops.gi.open_lightmap()
+    shown = bpy.data.images["0_irradiance.exr"]
+    assert most_red(shown) < 0.1
+
+    sky.pixels[:] = [1, 0, 0, 1] * 16
+    bpy.ops.gi.bake()
+    assert top() == pytest.approx([1, 0, 0], abs=0.1)
+    assert sky.is_dirty
+    assert most_red(shown) > 0.9
+
+    texture.image = shown
+    bpy.ops.gi.clear()
+    assert texture.image.name == "0_irradiance.exr"
+
+
+def test_scripts_run_only_when_allowed(extension, scene, check, tmp_path):
+    note = tmp_path / "ran.json"
+    text = bpy.data.texts.new("startup.py")
+    text.use_module = True
+    text.write(
+        "import json, pathlib, embreex, scipy, xatlas\n"
+        f"pathlib.Path({str(note)!r}).write_text(json.dumps([m.__file__ for m in (embreex, scipy, xatlas)]))"
+    )
+    assert [warning["code"] for warning in check()["warnings"]] == ["scripts-blocked"]
+    assert not note.exists()
+
+    bpy.ops.gi.bake(allow_scripts=True)
+    assert extension("operators.output").last_bake(scene).findings["warnings"] == []
+    # The script also tells where the worker found its libraries.
+    bundled = Path(extension("").__file__).with_name("wheels").exists()
+    libraries = map(Path, json.loads(note.read_bytes()))
+    assert [path.is_relative_to(os.environ["BLENDER_USER_RESOURCES"]) for path in libraries] == [bundled] * 3
+
+
+def test_check_reads_the_active_scene_and_writes_nothing(scene, cube, check, tmp_path):
+    bpy.ops.scene.new(type="LINK_COPY")
+    other = bpy.context.scene
+    bpy.ops.mesh.primitive_cube_add(location=(3, 0, 0))
+    hidden = bpy.context.object
+    hidden.hide_render = True
+    other.gi_baker.lightmaps.texels_per_meter = 6
+    cube.data.flip_normals()
+    save(tmp_path / "level.blend")
+    report = check()
+    assert [(warning["code"], warning["object"]) for warning in report["warnings"]] == [("inverted-normals", "Cube")]
+    assert [entry["object"] for entry in report["left_out"]] == [hidden.name]
+    assert (report["atlas_count"], report["texels_per_meter"]) == (1, 6)
+    assert [path.name for path in tmp_path.iterdir()] == ["level.blend"]
+
+
+def test_a_folder_with_foreign_files_is_refused(extension, scene, tmp_path):
+    (tmp_path / "manifest.json").write_text("[]")
+    scene.gi_baker.output = str(tmp_path)
+    with pytest.raises(RuntimeError, match="is not GI Baker's"):
+        bpy.ops.gi.bake()
+    assert "choose another output folder" in extension("operators.state").outcome(scene).error
+    assert not bpy.ops.gi.clear.poll()
+    assert files(tmp_path) == {"manifest.json": b"[]"}
+
+
+def test_output_folders(extension, scene, tmp_path):
+    folder = extension("operators.output").folder
+    scene.gi_baker.output = "//bakes\\hall"
+    assert folder(scene) == Path(bpy.utils.extension_path_user(extension("").__name__), "bakes", "hall")
+    save(tmp_path / "level.blend")
+    assert folder(scene) == tmp_path / "bakes" / "hall"
+    scene.gi_baker.output = ""
+    for name in ("a/b", "a:b", "a_b", "A_b", "../../..", "壁", '"<b>'):
+        bpy.data.scenes.new(name)
+    folders = [folder(each) for each in bpy.data.scenes]
+    assert folder(scene) == tmp_path / "level_Scene_gi"
+    assert {path.parent for path in folders} == {tmp_path}
+    assert len({path.name.casefold() for path in folders}) == len(folders)

@@ -1,0 +1,102 @@
+"""The built archive in a Blender executable: under pytest-blender, on the command line, and in a window."""
+
+import importlib.util
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from sidebar import blender, built_archive, drive, install, run_inner_tests
+
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and Xvfb")]
+
+
+def require(program):
+    if not shutil.which(program):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not on PATH")
+
+
+@pytest.fixture(scope="module")
+def archive(tmp_path_factory):
+    require("blender")
+    return built_archive(tmp_path_factory.getbasetemp(), "linux-x64")
+
+
+@pytest.fixture(scope="module")
+def profile(archive, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("profile")
+    install(archive, folder)
+    return folder
+
+
+@pytest.fixture
+def level(profile, tmp_path):
+    """The default scene, with its cube inside out so that there is a warning to show."""
+    path = tmp_path / "level.blend"
+    script = (
+        "import bpy; bpy.data.meshes['Cube'].flip_normals(); ours = bpy.context.scene.gi_baker;"
+        "ours.bake.quality = 'draft'; ours.bake.device = 'cpu';"
+        f"bpy.ops.wm.save_as_mainfile(filepath={str(path)!r})"
+    )
+    assert blender(profile, "--background", "--python-exit-code", "1", "--python-expr", script).returncode == 0
+    return path
+
+
+def test_operators_under_pytest_blender(archive, tmp_path):
+    # Blender has its own Python, which borrows pytest but none of this environment's compiled libraries.
+    borrowed = tmp_path / "borrowed"
+    for name in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments"):
+        shutil.copytree(Path(importlib.util.find_spec(name).origin).parent, borrowed / name)
+    shutil.copy(importlib.util.find_spec("py").origin, borrowed)
+    script = f"import sys; sys.path.append({str(borrowed)!r})"
+    # test_extension.py runs them all; these are the ones most bound to their host.
+    chosen = "stays_whole or scripts_run_only or test_registration or unwrap_leaves"
+    run_inner_tests(archive, tmp_path, "-k", chosen, "--", "--python-exit-code", "1", "--python-expr", script)
+
+
+def test_command(profile, level, tmp_path):
+    done = blender(profile, "--background", "--command", "gi_bake", "bake", level, "--out", tmp_path / "bake")
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["stats"]["paths"] > 0
+    assert (tmp_path / "bake" / "lightmaps" / "0_irradiance.exr").is_file()
+
+    done = blender(profile, "--background", "--command", "gi_bake", "check", level, "--set", "bake.smaples=4")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "smaples" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_window(profile, level):
+    require("xvfb-run")
+    scenarios = "bake escape undo_while_baking cancel_button load_file check_in_edit_mode open_lightmap disable"
+    seen = drive(profile, level, *scenarios.split(), "every_panel", "quit_while_baking")
+
+    bake = seen["bake"]
+    assert (bake["error"], bake["folder"]) == ("", str(level.with_name("level_gi")))
+    assert any(line.startswith("Tracing") and "%" in line and line.endswith("left") for line in bake["progress"])
+    assert bake["after"] == bake["before"] == {"dirty": False, "path": str(level), "mode": "OBJECT"}
+    assert [warning["object"] for warning in bake["warnings"]] == ["Cube"]
+
+    # The first Esc belongs to the grab.
+    assert seen["escape"]["grabbing"] == ["TRANSFORM_OT_translate", "GI_OT_bake"]
+    assert seen["escape"]["survivors"] == ["GI_OT_bake"]
+    assert seen["escape"]["seconds"] < 2 and seen["cancel_button"]["seconds"] < 2
+    undo = {"unwrapped": ["UVMap", "Lightmap"], "undone": ["UVMap"], "running": ["GI_OT_bake"]}
+    assert seen["undo_while_baking"] == undo
+    assert seen["load_file"] == {"workers": [], "running": [], "shown": True}
+
+    check = seen["check_in_edit_mode"]
+    assert check["after"] == check["before"] == {"dirty": True, "path": str(level), "mode": "EDIT"}
+    assert check["report"]["atlas_count"] == 1
+
+    lightmap = seen["open_lightmap"]
+    assert lightmap["size"] == check["report"]["atlas_sizes"][0]
+    assert lightmap["image"] not in lightmap["saved_images"]
+    assert lightmap["workers_after_closing"] == []
+    assert seen["disable"] == {"workers": [], "running": []}
+    assert {"GI_PT_warnings", "GI_PT_result", "GI_PT_object"} <= set(seen["every_panel"])
+
+    (worker,) = seen["quit_while_baking"]["workers"]
+    assert not Path("/proc", worker).exists()
+    assert sorted(path.name for path in Path(bake["folder"]).iterdir()) == ["lightmaps", "manifest.json", "scene.glb"]
