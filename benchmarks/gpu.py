@@ -14,7 +14,16 @@ def main() -> None:
         manifest, seconds = timed_bake(scene_path("sponza"), name, {"bake": {"quality": quality, "device": device}})
         stats, tracing = manifest["stats"], manifest["stats"]["seconds"]["trace"]
         mean = read_exr(OUT / name / manifest["atlases"][0]["layers"]["irradiance"], ("R", "G", "B")).mean(dtype=float)
-        rows.append((quality, stats["device"], f"{mean:.5f}", stats["paths"] / tracing / 1e6, seconds, f"{tracing / seconds:.0%}"))
+        rows.append(
+            (
+                quality,
+                stats["device"],
+                f"{mean:.5f}",
+                stats["paths"] / tracing / 1e6,
+                seconds,
+                f"{tracing / seconds:.0%}",
+            )
+        )
         print(name, stats)
     table("Sponza", ("Preset", "Device", "Mean of atlas 0", "Million paths/s", "Whole, s", "Tracing"), rows)
 

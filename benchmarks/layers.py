@@ -50,7 +50,9 @@ def errors(name: str, quality: str) -> list[list[str]]:
         open_share = meter.measure(patches, lobes, "ao", SAMPLES)
         for row in rows:
             truth = open_share if row[0].startswith("ao") else light
-            decoded = LAYERS[row[0]].decode(bake.read(row[0], triangle, weights), bake.shading(triangle, weights, lobes))
+            decoded = LAYERS[row[0]].decode(
+                bake.read(row[0], triangle, weights), bake.shading(triangle, weights, lobes)
+            )
             row.append(f"{np.abs(decoded - truth).sum() / truth.sum():.1%}")
     return rows
 
@@ -60,15 +62,27 @@ def main() -> None:
     parser.add_argument("--scene", default="sponza")
     parser.add_argument("--quality", default="draft")
     options = parser.parse_args()
-    choices = {"irradiance": [], "dominant, rnm, sh": DIRECTIONAL, "those, ao, ao_directional": [*DIRECTIONAL, "ao", "ao_directional"]}
+    choices = {
+        "irradiance": [],
+        "dominant, rnm, sh": DIRECTIONAL,
+        "those, ao, ao_directional": [*DIRECTIONAL, "ao", "ao_directional"],
+    }
     times = {}
     for label, layers in choices.items():
         settings = {"bake.quality": options.quality, "lightmaps.layers": layers}
         manifest, seconds = timed_bake(scene_path(options.scene), "directional", settings)
         times[label] = np.array([manifest["stats"]["seconds"]["trace"], seconds])
     costs = [(label, *seconds.tolist(), *(seconds / times["irradiance"]).tolist()) for label, seconds in times.items()]
-    table(f"{options.scene} at {options.quality}", ("Layers", "Tracing, s", "Whole, s", "Tracing ratio", "Whole ratio"), costs)
-    table("Error against a direct measurement", ("Layer", *(f"{tilt}°" for tilt in TILTS)), errors(options.scene, options.quality))
+    table(
+        f"{options.scene} at {options.quality}",
+        ("Layers", "Tracing, s", "Whole, s", "Tracing ratio", "Whole ratio"),
+        costs,
+    )
+    table(
+        "Error against a direct measurement",
+        ("Layer", *(f"{tilt}°" for tilt in TILTS)),
+        errors(options.scene, options.quality),
+    )
 
 
 if __name__ == "__main__":

@@ -57,7 +57,10 @@ def bake_per_object(texels: int) -> tuple[int, float, float]:
 
 
 def main() -> None:
-    settings = {"bake": {"samples": SAMPLES, "bounces": BOUNCES, "device": "cpu"}, "lightmaps.texels_per_meter": DENSITY}
+    settings = {
+        "bake": {"samples": SAMPLES, "bounces": BOUNCES, "device": "cpu"},
+        "lightmaps.texels_per_meter": DENSITY,
+    }
     manifest, whole = timed_bake(scene_path("race_track"), "race_track", settings)
     stats = manifest["stats"]
     texels, tracing, total = bake_per_object(stats["texels"])

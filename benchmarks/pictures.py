@@ -51,7 +51,9 @@ def show_light_alone() -> None:
     for material in bpy.data.materials:
         if output := nodes.output_node(material):
             tree = material.node_tree
-            path, white, mix = (tree.nodes.new(f"ShaderNode{kind}") for kind in ("LightPath", "BsdfDiffuse", "MixShader"))
+            path, white, mix = (
+                tree.nodes.new(f"ShaderNode{kind}") for kind in ("LightPath", "BsdfDiffuse", "MixShader")
+            )
             tree.links.new(path.outputs["Is Camera Ray"], mix.inputs[0])
             for link in output.inputs["Surface"].links:
                 tree.links.new(link.from_socket, mix.inputs[1])
@@ -72,7 +74,9 @@ def compare(bake: Bake, scene: Any, size: tuple[int, int], samples: int, scratch
     """The two pictures side by side, the ratio of their means, and their mean difference as displayed."""
     passes = render_passes(scene, size, samples, scratch, "use_pass_diffuse_direct", "use_pass_diffuse_indirect")
     ours, seen = draw_light(bake, scene, size)
-    theirs = sum(image for name, image in passes.items() if name.startswith("Diff") and "Col" not in name) * seen[..., None]
+    theirs = (
+        sum(image for name, image in passes.items() if name.startswith("Diff") and "Col" not in name) * seen[..., None]
+    )
     exposure = 1 / np.percentile(theirs[seen].mean(axis=1), 80)
     left, right = (tone_mapped(halved(image), exposure) for image in (ours, theirs))
     error = np.abs(left - right)[halved(seen[..., None])[..., 0] > 0].mean()
@@ -104,9 +108,15 @@ def main() -> None:
                 size = 2 * options.width, 2 * (options.width * 9 // 16)
                 picture, ratio, error = compare(bake, scene, size, options.samples, Path(scratch))
                 pictures.append(picture)
-                rows.append((name, number, manifest["settings"]["lightmaps"]["texels_per_meter"], ratio, f"{error:.1%}"))
+                rows.append(
+                    (name, number, manifest["settings"]["lightmaps"]["texels_per_meter"], ratio, f"{error:.1%}")
+                )
             save_picture(OUT / f"{name}_{options.quality}.jpg", np.vstack(pictures))
-    table(f"Bake at {options.quality} against Cycles", ("Scene", "View", "Texels/m", "Mean ratio", "Mean difference"), rows)
+    table(
+        f"Bake at {options.quality} against Cycles",
+        ("Scene", "View", "Texels/m", "Mean ratio", "Mean difference"),
+        rows,
+    )
 
 
 if __name__ == "__main__":

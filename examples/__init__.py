@@ -1,0 +1,1 @@
+"""A generated level, and pictures of its bake."""

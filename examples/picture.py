@@ -36,10 +36,11 @@ def draw_light(bake: Bake, scene: Any, size: tuple[int, int], layer: str = "irra
     return light.reshape(size[1], size[0], -1), seen.reshape(size[::-1])
 
 
-def render_base_color(scene: Any, size: tuple[int, int], scratch: Path) -> Array:
-    """The (height, width, 3) diffuse colour that the camera sees."""
-    passes = render_passes(scene, size, 1, scratch, "use_pass_diffuse_color")
-    return next(image for name, image in passes.items() if name in ("DiffCol", "Diffuse Color"))
+def render_base_color(scene: Any, size: tuple[int, int], scratch: Path) -> tuple[Array, Array]:
+    """The (height, width, 3) diffuse colour and emission that the camera sees."""
+    passes = render_passes(scene, size, 1, scratch, "use_pass_diffuse_color", "use_pass_emit")
+    color, emission = (next(passes[name] for name in passes if name.startswith(start)) for start in ("Diff", "Emi"))
+    return color, emission
 
 
 def render_passes(scene: Any, size: tuple[int, int], samples: int, scratch: Path, *passes: str) -> dict[str, Array]:

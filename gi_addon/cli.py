@@ -2,13 +2,12 @@
 
 import argparse
 import json
-import os
 import shutil
 import signal
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -107,23 +106,8 @@ def _sample(options: argparse.Namespace) -> int:
         raise InputError(f"Cannot read the queries {options.queries}: {error.strerror}") from error
     except ValueError as error:
         raise InputError(f"{options.queries} is not valid JSON: {error}") from error
-    with _silenced():
-        answers = api.sample(options.folder, queries)
-    print(json.dumps(answers))
+    print(json.dumps(api.sample(options.folder, queries)))
     return 0
-
-
-@contextmanager
-def _silenced() -> Iterator[None]:
-    """OpenEXR prints its own complaints about a damaged file, on both streams and from C."""
-    with open(os.devnull, "w") as void, redirect_stdout(void):  # noqa: PTH123
-        stderr = os.dup(2)
-        os.dup2(void.fileno(), 2)
-        try:
-            yield
-        finally:
-            os.dup2(stderr, 2)
-            os.close(stderr)
 
 
 @contextmanager

@@ -4,9 +4,9 @@ from pathlib import Path
 import bpy
 import pytest
 from hypothesis import settings
+from support.baking import bake_open_scene
 
 from gi_addon.scene import properties
-from support.baking import bake_open_scene
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

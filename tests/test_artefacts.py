@@ -4,11 +4,11 @@ import bmesh
 import numpy as np
 import pytest
 from pytest import approx
+from support import build
+from support.baking import line
 
 from benchmarks.clustering import through_bc6h
 from gi_addon.store.exr import read_exr
-from support import build
-from support.baking import line
 
 DENOISERS = ["oidn", "bilateral"]
 
@@ -39,6 +39,13 @@ def test_no_halo_beside_a_sunken_box(bake, turn, bottom):
         editor.to_mesh(crate.data)
     result = bake(bounces=0, denoise="auto")
     assert result.at(square(0.516, turn) + np.array((0.037, 0.021, 0)), "Floor").min() > 0.98
+
+
+def test_no_halo_beside_a_decal(bake):
+    build.sky()
+    build.plane()
+    build.plane("Decal", 1.03, (0.037, 0.021, 0.002))
+    assert bake(denoise="auto").at(square(0.52) + np.array((0.037, 0.021, 0)), "Floor").min() > 0.95
 
 
 def sealed_room(turn):
@@ -83,7 +90,7 @@ def test_tiles_that_meet_under_a_wall_keep_their_own_light(bake):
 def test_cloth_and_leaves_are_not_taken_for_solids(bake):
     build.sun()
     build.plane(size=(8, 4))
-    build.plane("Canopy", 2, (-2, 0, 0.02))
+    build.plane("Canopy", 2, (-2, 0, 0.05))
     build.cylinder("Curtain", 24, 0.8, 1, (2, 0, 0.45))
     build.lamp("POINT", "Lamp", 0.5, (2, 0, 0.5))
     result = bake(bounces=0, denoise="auto")

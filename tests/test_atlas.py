@@ -7,6 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 from scipy.ndimage import maximum_filter, minimum_filter
+from support import build
+from support.baking import plan_open_scene
 
 from gi_addon import InputError
 from gi_addon.atlas.charts import Charts, unwrap
@@ -18,8 +20,6 @@ from gi_addon.geometry.nearest import nearest_points
 from gi_addon.geometry.topology import shells
 from gi_addon.geometry.triangles import areas, closest_weights, interpolate, signed_areas
 from gi_addon.scene.meshes import read_mesh
-from support import build
-from support.baking import plan_open_scene
 
 seeds = st.integers(0, 2**32 - 1)
 

@@ -17,10 +17,10 @@ import psutil
 import pytest
 import trimesh
 from pytest import approx
-
-import gi_addon
 from support import build
 from support.baking import Result, save
+
+import gi_addon
 
 COMMAND = [sys.executable, "-m", "gi_addon"]
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}

@@ -4,9 +4,12 @@ import bpy
 import numpy as np
 import pytest
 from pytest import approx
-
 from support import build
-from support.baking import line
+from support.baking import line, plan_open_scene
+
+from gi_addon.cycles.meter import Meter
+from gi_addon.cycles.stage import Stage
+from gi_addon.geometry.patches import Patches
 
 DENOISERS = ["none", "bilateral", "oidn"]
 
@@ -70,6 +73,18 @@ def test_a_wall_hides_half_the_sky_at_its_foot(bake):
     build.box("Wall", (2000, 1, 2000), (0, 1.5, 0), material=build.matte(0))
     result = bake(samples=256, objects=[{"match": "Wall", "mode": "probe"}])
     assert result.at(line((-0.8, -0.8, 0), (0.8, 0.8, 0))).mean() == approx(0.5, rel=0.01)
+
+
+def test_the_meter_averages_over_exactly_its_patch(scene):
+    build.sun()
+    build.plane("Roof", 10, (5, 0, 1))
+    plan = plan_open_scene({})
+    stage = Stage(scene, plan.snapshot, plan.settings)
+    stage.light({"Sun": 1}, bounces=0)
+    centres, up = line((-0.6, 0, 0), (0.6, 0, 0), 13), np.tile([0, 0, 1.0], (13, 1))
+    for sides in ([0, 1], [1, 0]):
+        light = Meter(stage, 0).measure(Patches(centres, up, np.tile(np.eye(3)[sides], (13, 1, 1))), up, "direct", 512)
+        assert light[:, 0] == approx(np.clip(0.5 - centres[:, 0], 0, 1), abs=0.01)
 
 
 def test_more_points_than_one_batch_holds(bake, monkeypatch):

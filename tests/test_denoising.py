@@ -46,7 +46,7 @@ def test_noise_goes_and_each_charts_mean_stays(denoise):
 def test_a_chart_takes_no_light_from_its_neighbour(denoise):
     halves = noisy(np.ones(len(X)))
     changed = np.where(LEFT[:, None], noisy(1000 * (X % 8 > 3) * (Y < 30), 1), halves)
-    assert denoise(changed)[~LEFT] == approx(denoise(halves)[~LEFT], rel=0.01)
+    assert denoise(changed)[~LEFT] == approx(denoise(halves)[~LEFT], rel=1e-6)
 
 
 def test_light_without_noise_is_left_alone(denoise):

@@ -4,14 +4,14 @@ import bpy
 import numpy as np
 import pytest
 from pytest import approx
+from support import build
+from support.baking import line, plan_open_scene
 
 from gi_addon.basis import rnm
 from gi_addon.geometry.arrays import unit
 from gi_addon.geometry.level import Surface
 from gi_addon.geometry.tangents import corner_tangents
 from gi_addon.scene.meshes import read, read_mesh, read_triangles
-from support import build
-from support.baking import line, plan_open_scene
 
 DIRECTIONAL = ["dominant", "rnm", "sh"]
 

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 import trimesh
 from pytest import approx
+from support import build
+from support.baking import Result, plan_open_scene, save
 
 import gi_addon
 from gi_addon.store.glb import Glb
-from support import build
-from support.baking import Result, plan_open_scene, save
 
 
 def shade(*places):

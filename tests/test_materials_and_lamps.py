@@ -4,10 +4,10 @@ import bpy
 import numpy as np
 import pytest
 from pytest import approx
-
-from examples.picture import render_passes
 from support import build
 from support.baking import line
+
+from examples.picture import render_passes
 
 
 def in_group(material):

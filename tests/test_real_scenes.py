@@ -3,9 +3,9 @@
 import bpy
 import numpy as np
 import pytest
+from support.baking import Result
 
 import gi_addon
-from support.baking import Result
 
 pytestmark = pytest.mark.slow
 

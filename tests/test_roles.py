@@ -4,10 +4,10 @@ import bpy
 import numpy as np
 import pytest
 from pytest import approx
-
-from gi_addon import InputError
 from support import build
 from support.baking import plan_open_scene
+
+from gi_addon import InputError
 
 
 def warnings(**overrides):

@@ -1,12 +1,15 @@
+from pathlib import Path
+
 import bpy
 import pytest
+from support.baking import save
 
 from gi_addon import InputError
 from gi_addon.basis import LAYERS
 from gi_addon.scene.properties import saved_settings
 from gi_addon.settings.loading import parse_assignment, read_config, resolve
+from gi_addon.settings.reference import reference
 from gi_addon.settings.schema import Lightmaps, Settings, options
-from support.baking import save
 
 
 def test_saved_then_config_then_flags(scene, tmp_path):
@@ -67,3 +70,7 @@ def test_a_config_as_notepad_saves_it(tmp_path):
     path.write_bytes(text.encode("utf-16"))
     with pytest.raises(InputError, match="save it as UTF-8"):
         read_config(path)
+
+
+def test_the_reference_page_is_current():
+    assert (Path(__file__).parents[1] / "docs/settings.md").read_text(encoding="utf-8") == reference()

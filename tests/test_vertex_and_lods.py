@@ -4,12 +4,12 @@ import bpy
 import numpy as np
 import pytest
 from pytest import approx
+from support import build
+from support.baking import line, plan_open_scene
 
 from gi_addon.lightmaps.clustering import block_layout, cluster_order
 from gi_addon.store.exr import read_exr
 from gi_addon.store.glb import Glb
-from support import build
-from support.baking import line, plan_open_scene
 
 ALL = ["ao", "ao_directional", "dominant", "rnm", "sh"]
 VERTEX = [{"match": "Prop*", "mode": "vertex"}]

@@ -98,9 +98,7 @@ def _next_batch(waiting: Array, group: Array, area: Array, capacity: int) -> tup
     return waiting[np.isin(group[waiting], [leader, *large, *small])], leader
 
 
-def _fill(
-    sheet: "_Sheet", shapes: list[Outline], batch: Array, group: Array, leader: int
-) -> tuple[Array, Array]:
+def _fill(sheet: "_Sheet", shapes: list[Outline], batch: Array, group: Array, leader: int) -> tuple[Array, Array]:
     """The outlines that fit, and where. A group other than the leader that does not fit whole is left out."""
     placed, postponed = {}, set()
     for index in batch.tolist():

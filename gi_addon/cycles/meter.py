@@ -16,6 +16,8 @@ from .stage import RAYS, Stage, set_link_state
 # In pixels from a pixel's centre. The triangle holds the whole pixel, so Cycles' anti-aliasing spreads
 # the paths over the patch. It overlaps only later pixels, whose own triangles are drawn over it.
 _CORNERS = np.array([[-0.5, -0.5], [1.5, -0.5], [-0.5, 1.5]], np.float32)
+# Before 5.2 that anti-aliasing spans only half a pixel, so a pixel must stand for twice the patch.
+_SPAN = 1 if bpy.app.version >= (5, 2) else 2
 _WIDTH = 512
 _ABOVE_HORIZON = 0.002  # at exactly 90°, rounding decides whether Cycles lights a lobe at all
 _PASSES: dict[str, dict[str, Any]] = {
@@ -113,7 +115,7 @@ def _sides(patches: Patches) -> Array:
 
 def _mesh(patches: Patches, lobes: Array, width: int, height: int) -> Any:
     count = len(patches)
-    corners = (patches.position[:, None] + _CORNERS @ _sides(patches)).astype(np.float32)
+    corners = (patches.position[:, None] + _SPAN * _CORNERS @ _sides(patches)).astype(np.float32)
     facing = unit(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
     lobes = unit(lobes + facing * np.maximum(_ABOVE_HORIZON - dot(lobes, facing), 0)[:, None])
     row, column = np.divmod(np.arange(count, dtype=np.int32), width)

@@ -44,7 +44,10 @@ def _run(request: Request, send: Callable[..., None]) -> dict[str, Any]:
         if request.active:
             loading.restore_paint(Path(request.scene).parent)
             window = bpy.context.window
-            window.scene = next(scene for scene in bpy.data.scenes if scene.name_full == request.active[0])
+            scenes = {scene.name_full: scene for scene in bpy.data.scenes}
+            if request.active[0] not in scenes:
+                raise InputError(f"The scene {request.active[0]!r} has no user, so Blender does not save it")
+            window.scene = scenes[request.active[0]]
             window.view_layer = window.scene.view_layers[request.active[1]]
     scene = bpy.context.scene
     settings = resolve([properties.saved_settings(scene), *request.overrides])

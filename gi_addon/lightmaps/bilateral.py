@@ -10,8 +10,10 @@ from scipy.sparse import coo_matrix
 from ..geometry.arrays import Array, dot, unit
 from ..geometry.patches import Patches
 
-_ROUNDS = 4  # reaching 1, 2, 4 and 8 texels
-_TOLERANCE = 3.0  # differences of this many standard deviations still pass for noise
+# Rounds reach 1, 2, 4 and 8 texels. In each, differences of so many standard deviations pass for noise.
+_TOLERANCES = (2.0, 1.5, 1.2, 1.0)
+_SLOPE, _BEND = 4, 16  # how much leaving the plane, and turning the normal, weaken a link
+_DECAY = 0.6
 
 
 def local_mean(values: Array, links: Array) -> Array:
@@ -49,7 +51,7 @@ def bilateral(guide: Array, variance: Array, others: Array, patches: Patches, li
     count, channels = guide.shape
     values = np.concatenate([guide, others], axis=1, dtype=np.float32)
     links = links.copy()
-    for _ in range(_ROUNDS):
+    for tolerance in _TOLERANCES:
         for link in links:
             a = np.flatnonzero(link >= 0)
             b = link[a]
@@ -57,7 +59,9 @@ def bilateral(guide: Array, variance: Array, others: Array, patches: Patches, li
             noise = variance[a] + variance[b] + 1e-6 * dot(here, there) + 1e-30
             slope = dot(unit(patches.position[a] - patches.position[b]), patches.normal[a] + patches.normal[b])
             bend = 1 - dot(patches.normal[a], patches.normal[b])
-            share = np.exp(-dot(here - there, here - there) / (_TOLERANCE**2 * noise) - 4 * slope**2 - 16 * bend) / 3
+            share = (
+                np.exp(-dot(here - there, here - there) / (tolerance**2 * noise) - _SLOPE * slope**2 - _BEND * bend) / 3
+            )
             kept = 1 - np.bincount(a, share, count) - np.bincount(b, share, count)
             every = np.arange(count)
             mixing = coo_matrix(
@@ -65,7 +69,8 @@ def bilateral(guide: Array, variance: Array, others: Array, patches: Patches, li
             )
             values = mixing @ values
             mixing.data **= 2
-            variance = mixing @ variance
+            # Texels that have been mixed are no longer independent, so noise falls more slowly than this.
+            variance = (mixing @ variance) ** _DECAY * variance ** (1 - _DECAY)
             link[a] = link[b]
     return values[:, :channels], values[:, channels:]
 

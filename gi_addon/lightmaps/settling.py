@@ -14,6 +14,8 @@ from .sites import Sites
 # Steps to the eight neighbours; step k + 4 is the reverse of step k.
 STEPS = np.array([(1, 0), (0, 1), (1, 1), (-1, 1), (-1, 0), (0, -1), (-1, -1), (1, -1)], np.int8)
 _UPWARDS = unit(np.array([(0.1, 0.2, 1), (1, 0.4, 0.8), (-0.4, 1, 0.8), (-1, -0.4, 0.8), (0.4, -1, 0.8)]))
+_PROBES = np.array([(0, 0), (1, 1), (-1, 1), (-1, -1), (1, -1)], np.float32) / 2
+_LID = 0.1  # steps
 _WALL = 0.3  # a surface that is met more obliquely than this cosine is a slope, not a wall
 
 
@@ -22,18 +24,18 @@ class Settled:
     patches: Patches
     walls: Array  # (n, 8) distance to the nearest opaque wall along each of STEPS
     buried: Array  # (n,) inside other geometry, with no way out within its own patch
-    in_solid: Array  # (n,) and that geometry is closed
+    tight: Array  # (n,) and that geometry is closed, or lies right on top
 
     def unseen(self, brightness: Array, beside: Array | float, rows: Array | slice = slice(None)) -> Array:
         """Which buried points are dark next to the light `beside` them; one that is lit is in a tent or a room."""
-        # Where a solid's faces coincide, some light gets in by rounding.
-        return self.buried[rows] & (brightness <= np.where(self.in_solid[rows], 0.5, 0.05) * beside + 1e-9)
+        # Some light gets in even there, under an edge or between faces that coincide.
+        return self.buried[rows] & (brightness <= np.where(self.tight[rows], 0.5, 0.05) * beside + 1e-9)
 
 
 def settle(level: Level, sites: Sites, blockers: Callable[[int], Blockers]) -> Settled:
     """`blockers` gives the geometry that is present while an LOD level is lit."""
     position, axes = sites.position.copy(), np.empty_like(sites.axes)
-    walls, (buried, in_solid) = np.empty((len(sites), 8), np.float32), np.empty((2, len(sites)), bool)
+    walls, (buried, tight) = np.empty((len(sites), 8), np.float32), np.empty((2, len(sites)), bool)
     lod = np.array([instance.lod_level for instance in level.instances])[sites.instance]
     for group in members(lod):
         rays = blockers(int(lod[group[0]]))
@@ -44,10 +46,10 @@ def settle(level: Level, sites: Sites, blockers: Callable[[int], Blockers]) -> S
             view = _look(rays, patches)
             depth = 2 * (level.clearances[sites.instance[rows]] + length(sites.lift[rows]))
             _escape(rays, patches, view, depth, sites.instance[rows])
-            position[rows], buried[rows], in_solid[rows] = patches.position, view.buried, view.in_solid
+            position[rows], buried[rows], tight[rows] = patches.position, view.buried, view.tight
             axes[rows] = patches.axes * view.room[..., None]
             walls[rows] = np.where(view.wall, view.distance, np.inf)
-    return Settled(Patches(position, sites.normal, axes), walls, buried, in_solid)
+    return Settled(Patches(position, sites.normal, axes), walls, buried, tight)
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class _View:
     wall: Array  # (n, 8)
     back: Array  # (n, 8) an opaque back face
     buried: Array  # (n,)
-    in_solid: Array  # (n,)
+    tight: Array  # (n,)
     room: Array  # (n, 2)
 
 
@@ -81,8 +83,11 @@ def _look(rays: Blockers, patches: Patches) -> _View:
     hits = rays.cast(np.repeat(patches.position, 8, axis=0), _directions(patches).reshape(-1, 3))
     opaque = ~rays.see_through[hits.triangle]
     back = (opaque & (hits.facing > 0)).reshape(-1, 8)
-    in_solid = (back & rays.solid[hits.triangle].reshape(-1, 8)).sum(axis=1) >= 2
-    buried = in_solid.copy()
+    tight = (back & rays.solid[hits.triangle].reshape(-1, 8)).sum(axis=1) >= 2
+    # Under a decal or a rug there is no room to look in, and no light.
+    lids = _lids(rays, patches)
+    tight |= lids[:, 0]
+    buried = tight.copy()
 
     # Cloth shows its back on some sides; a box without a bottom shows it on all, and overhead.
     rows = np.flatnonzero(~buried & (back.sum(axis=1) >= 6))
@@ -93,7 +98,22 @@ def _look(rays: Blockers, patches: Patches) -> _View:
     covered = ((above.facing > 0) & ~rays.see_through[above.triangle]).reshape(-1, len(_UPWARDS))
     buried[rows] = back[rows].sum(axis=1) + covered.sum(axis=1) >= 8 + len(_UPWARDS) - 2
     wall = opaque & (np.abs(hits.facing) > _WALL)
-    return _View(hits.distance.reshape(-1, 8), wall.reshape(-1, 8), back, buried, in_solid, _room(patches, hits))
+    return _View(
+        hits.distance.reshape(-1, 8),
+        wall.reshape(-1, 8),
+        back,
+        buried,
+        tight,
+        _room(patches, hits) * ~lids.any(axis=1, keepdims=True),
+    )
+
+
+def _lids(rays: Blockers, patches: Patches) -> Array:
+    """(n, 5) whether something opaque lies right on top of each patch's centre and corners."""
+    origins = patches.position[:, None] + _PROBES @ patches.axes
+    reach = _LID * length(patches.axes).min(axis=1)
+    hits = rays.cast(origins.reshape(-1, 3), np.repeat(patches.normal, 5, axis=0), np.repeat(reach, 5))
+    return ((hits.triangle >= 0) & ~rays.see_through[hits.triangle]).reshape(-1, 5)
 
 
 def _escape(rays: Blockers, patches: Patches, view: _View, depth: Array, instance: Array) -> None:

@@ -9,11 +9,9 @@ _MOVING = ("location", "rotation_", "scale", "delta_", "pose.", "key_blocks", "e
 
 
 def is_animated(obj: Any, seen: frozenset[Any] = frozenset()) -> bool:
-    """True if it is keyed, simulated, or follows something that is."""
+    """True if it is keyed, or follows something that is."""
     if obj is None or obj in seen:
         return False
-    if obj.rigid_body and obj.rigid_body.type == "ACTIVE" and obj.rigid_body.enabled:
-        return True
     if _is_keyed(obj) or _is_keyed(getattr(obj.data, "shape_keys", None)):
         return True
     leaders = [obj.parent, *(getattr(c, "target", None) for c in obj.constraints if c.enabled)]

@@ -1,0 +1,43 @@
+"""Draw every layer of the example level, under a made-up normal map: `python -m examples.layers [FOLDER]`."""
+
+import sys
+from pathlib import Path
+
+import bpy
+import numpy as np
+
+import gi_addon
+from gi_addon.basis import LAYERS, dominant
+from gi_addon.geometry.arrays import flatten_onto, unit
+from gi_addon.geometry.triangles import interpolate
+from gi_addon.store.decoder import Bake
+
+from .courtyard import save_level
+from .picture import camera_hits, halved, save_picture, tone_mapped
+
+SIZE = (960, 540)
+
+
+def main(folder: Path) -> None:
+    scene = save_level(folder)
+    gi_addon.bake(scene, folder / "layers_gi", {"lightmaps.layers": [name for name in LAYERS if name != "shadowmask"]})
+    masked = {"bake": {"quality": "draft"}, "lightmaps.texels_per_meter": 16}
+    gi_addon.bake(scene, folder / "mask_gi", masked | {"lamps": [{"match": "Sun", "mode": "shadowmask"}]})
+    for name, layers in (("layers", [name for name in LAYERS if name != "shadowmask"]), ("mask", ["shadowmask"])):
+        bake = Bake(folder / f"{name}_gi")
+        triangle, weights, seen = camera_hits(bake, bpy.context.scene, SIZE)
+        position = interpolate(bake.surfaces.corners[triangle], weights)
+        normal = unit(interpolate(bake.surfaces.normals[triangle], weights))
+        shading = bake.shading(triangle, weights, unit(normal + flatten_onto(0.3 * np.sin(18 * position), normal)))
+        for layer in layers:
+            values = bake.read(layer, triangle, weights)
+            light = LAYERS[layer].decode(values, shading)[:, [0, 0, 0] if layer == "shadowmask" else [0, 1, 2]]
+            if layer == "dominant":
+                view, glossy = unit(np.array(bpy.context.scene.camera.location) - position), np.ones(len(light))
+                light = light + dominant.specular(values, shading, view, 0.3 * glossy, 0.3 * glossy)
+            display = light if layer.startswith(("ao", "shadow")) else tone_mapped(light, 0.6)
+            save_picture(folder / f"layer_{layer}.jpg", halved((display * seen[:, None]).reshape(*SIZE[::-1], 3)))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1] if sys.argv[1:] else "out/example").resolve())

@@ -1,0 +1,53 @@
+"""Set up a virtual environment in the checkout, then bake the example or run the tests.
+
+python3 tools/run.py example
+python3 tools/run.py test [pytest's arguments]
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+PYTHONS = ("3.13", "3.11")  # those that bpy is built for
+# What the bpy module loads on Linux, by Debian's and Ubuntu's names.
+LIBRARIES = ["libgl1", "libegl1", "libsm6", "libxi6", "libxfixes3", "libxkbcommon0", "libxrender1", "libxxf86vm1"]
+TASKS = {
+    "example": (".[example]", ["-m", "examples.courtyard", "out/example"]),
+    "test": (".[dev]", ["-m", "pytest", "-n", "2"]),
+}
+
+
+def run(*command: object) -> None:
+    if status := subprocess.run([str(word) for word in command], cwd=ROOT).returncode:
+        sys.exit(status)
+
+
+def environment(requirement: str) -> Path:
+    """The Python of an environment that has the requirement. Each Python version gets its own."""
+    version = "{}.{}".format(*sys.version_info)
+    if version not in PYTHONS:
+        other = next(filter(None, (shutil.which(f"python{wanted}") for wanted in PYTHONS)), None)
+        if other is None:
+            sys.exit(f"Blender's bpy module needs Python {' or '.join(PYTHONS)}; run this with one of those")
+        sys.exit(subprocess.run([other, *sys.argv]).returncode)
+    folder = ROOT / f".venv-{version}"
+    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    if not python.exists():
+        run(sys.executable, "-m", "venv", folder)
+    run(python, "-m", "pip", "install", "--quiet", "--editable", requirement)
+    if sys.platform == "linux" and subprocess.run([python, "-c", "import bpy"]).returncode:
+        if os.geteuid() or not shutil.which("apt-get"):
+            sys.exit(f"bpy needs some system libraries. On Debian or Ubuntu: sudo apt install {' '.join(LIBRARIES)}")
+        run("apt-get", "update", "-qq")
+        run("apt-get", "install", "-y", "-qq", *LIBRARIES)
+    return python
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2 or sys.argv[1] not in TASKS:
+        sys.exit(__doc__)
+    wanted, arguments = TASKS[sys.argv[1]]
+    run(environment(wanted), *arguments, *sys.argv[2:])
