@@ -127,7 +127,8 @@ def test_directional_ao_beside_a_wall(bake):
         # The open wedge runs from the zenith to the far horizon.
         expected = (np.cos(angle) - np.sin(angle)) / 2
         tilted = result.at(points, source="ao_directional", normal=(np.sin(angle), 0, np.cos(angle)))
-        assert tilted == approx(expected, abs=0.04)
+        assert tilted.mean() == approx(expected, abs=0.025)
+        assert tilted == approx(expected, abs=0.06)
 
 
 def test_shadowmask_holds_each_lamps_shadow_and_no_direct_light(bake):

@@ -7,9 +7,8 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 # Each may import only those before it.
-ORDER = (
-    ["errors", "limits", "settings", "geometry", "atlas", "basis", "lightmaps", "store", "scene", "cycles", "jobs", "api", "cli", "__init__", "__main__"]
-)
+ORDER = ["errors", "limits", "settings", "geometry", "atlas", "basis", "lightmaps", "store"]
+ORDER += ["scene", "cycles", "jobs", "api", "cli", "__init__", "__main__"]
 WITH_BLENDER = {"scene", "cycles", "jobs"}
 BLENDER = {"bpy", "bmesh", "mathutils", "gpu", "_cycles"}
 

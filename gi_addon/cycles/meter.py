@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import bpy
@@ -16,8 +17,6 @@ from .stage import RAYS, Stage, set_link_state
 # In pixels from a pixel's centre. The triangle holds the whole pixel, so Cycles' anti-aliasing spreads
 # the paths over the patch. It overlaps only later pixels, whose own triangles are drawn over it.
 _CORNERS = np.array([[-0.5, -0.5], [1.5, -0.5], [-0.5, 1.5]], np.float32)
-# Before 5.2 that anti-aliasing spans only half a pixel, so a pixel must stand for twice the patch.
-_SPAN = 1 if bpy.app.version >= (5, 2) else 2
 _WIDTH = 512
 _ABOVE_HORIZON = 0.002  # at exactly 90°, rounding decides whether Cycles lights a lobe at all
 _PASSES: dict[str, dict[str, Any]] = {
@@ -30,20 +29,13 @@ _PASSES: dict[str, dict[str, Any]] = {
 class Meter:
     def __init__(self, stage: Stage, seed: int) -> None:
         self._stage, self._seed = stage, seed
-        self._material = material = bpy.data.materials.new("GI Baker meter")
-        material.use_nodes = True
-        material.cycles.use_bump_map_correction = False
-        tree = material.node_tree
-        tree.nodes.clear()
-        normal, white, output, self._target = (
-            tree.nodes.new(f"ShaderNode{kind}") for kind in ("Attribute", "BsdfDiffuse", "OutputMaterial", "TexImage")
-        )
+        self._material, (normal, white, output, self._target) = _material("Attribute", "BsdfDiffuse")
+        self._material.cycles.use_bump_map_correction = False
+        tree = self._material.node_tree
         normal.attribute_name = "lobe"
         white.inputs["Color"].default_value = (1, 1, 1, 1)
         tree.links.new(normal.outputs["Vector"], white.inputs["Normal"])
         tree.links.new(white.outputs[0], output.inputs["Surface"])
-        self._target.select = True
-        tree.nodes.active = self._target
 
     def measure(self, patches: Patches, lobes: Array, quantity: str, samples: int, link_set: int = 0) -> Array:
         """(n, 3) means over the patches of "direct" or "indirect" light as B = irradiance / π, or of "ao".
@@ -57,17 +49,9 @@ class Meter:
         scene.cycles.seed = zlib.crc32(patches.position.tobytes(), salt) >> 1
         width = min(_WIDTH, len(patches))
         height = -(-len(patches) // width)
-        with self._rig(_mesh(patches, lobes, width, height), width, height, link_set) as (meter, image):
+        with self._rig(_mesh(patches, lobes, width, height, _jitter_span()), width, height, link_set) as (meter, image):
             try:
-                with bpy.context.temp_override(active_object=meter, object=meter, selected_objects=[meter]):
-                    bpy.ops.object.bake(
-                        margin=0,
-                        use_clear=False,
-                        use_selected_to_active=False,
-                        target="IMAGE_TEXTURES",
-                        save_mode="INTERNAL",
-                        **_PASSES[quantity],
-                    )
+                _bake(meter, **_PASSES[quantity])
             except RuntimeError as error:
                 advice = '; try bake.device = "cpu"' if scene.cycles.device == "GPU" else ""
                 raise BakeError(f"Cycles failed: {' '.join(str(error).split())}{advice}") from error
@@ -95,10 +79,58 @@ class Meter:
             for collection, state in zip(snapshot.link_collections, snapshot.link_sets[link_set], strict=True):
                 if state:
                     set_link_state(collection, meters[0], state)
-            bpy.context.view_layer.update()
             yield meters[0], image
         finally:
             bpy.data.batch_remove([*meters, mesh, image])
+
+
+@cache
+def _jitter_span() -> float:
+    """How much of a pixel's width Cycles' anti-aliasing covers: half until a 5.2 patch release, then all.
+
+    Fixes get backported, so this is measured: the mean of x² + y² over a square of side s is s² / 6.
+    """
+    up = np.array([(0.0, 0, 1)])
+    mesh = _mesh(Patches(np.zeros((1, 3)), up, np.eye(3)[None, :2]), up, 1, 1, span=1)
+    scene, probe = bpy.data.scenes.new("GI Baker probe"), bpy.data.objects.new("GI Baker probe", mesh)
+    scene.collection.objects.link(probe)
+    scene.render.engine, scene.cycles.samples, scene.cycles.use_adaptive_sampling = "CYCLES", 256, False
+    material, (place, square, output, target) = _material("NewGeometry", "VectorMath")
+    mesh.materials.append(material)
+    square.operation = "DOT_PRODUCT"
+    for socket in square.inputs[:2]:
+        material.node_tree.links.new(place.outputs["Position"], socket)
+    material.node_tree.links.new(square.outputs["Value"], output.inputs["Surface"])
+    target.image = image = bpy.data.images.new("GI Baker probe", 1, 1, float_buffer=True, is_data=True)
+    with bpy.context.temp_override(scene=scene, view_layer=scene.view_layers[0]):
+        _bake(probe, type="EMIT")
+    span = round(2 * float(np.sqrt(6 * image.pixels[0]))) / 2
+    bpy.data.batch_remove([probe, mesh, material, image, scene])
+    return span or 1
+
+
+def _material(*kinds: str) -> tuple[Any, list[Any]]:
+    """A material with these nodes, then an output, then the image node that a bake writes to."""
+    material = bpy.data.materials.new("GI Baker meter")
+    material.use_nodes = True
+    tree = material.node_tree
+    tree.nodes.clear()
+    nodes = [tree.nodes.new(f"ShaderNode{kind}") for kind in (*kinds, "OutputMaterial", "TexImage")]
+    nodes[-1].select, tree.nodes.active = True, nodes[-1]
+    return material, nodes
+
+
+def _bake(obj: Any, **what: Any) -> None:
+    bpy.context.view_layer.update()
+    with bpy.context.temp_override(active_object=obj, object=obj, selected_objects=[obj]):
+        bpy.ops.object.bake(
+            margin=0,
+            use_clear=False,
+            use_selected_to_active=False,
+            target="IMAGE_TEXTURES",
+            save_mode="INTERNAL",
+            **what,
+        )
 
 
 def _sides(patches: Patches) -> Array:
@@ -113,9 +145,9 @@ def _sides(patches: Patches) -> Array:
     return np.stack([along * np.maximum(length(u), least)[:, None], v], axis=1)
 
 
-def _mesh(patches: Patches, lobes: Array, width: int, height: int) -> Any:
+def _mesh(patches: Patches, lobes: Array, width: int, height: int, span: float) -> Any:
     count = len(patches)
-    corners = (patches.position[:, None] + _SPAN * _CORNERS @ _sides(patches)).astype(np.float32)
+    corners = (patches.position[:, None] + _CORNERS @ _sides(patches) / span).astype(np.float32)
     facing = unit(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
     lobes = unit(lobes + facing * np.maximum(_ABOVE_HORIZON - dot(lobes, facing), 0)[:, None])
     row, column = np.divmod(np.arange(count, dtype=np.int32), width)
