@@ -11,7 +11,7 @@ from ..gi_addon.jobs.request import Request
 from . import lightmaps, output, state
 
 
-class _JobOperator:
+class JobOperator:
     """Runs a worker on a copy of the open file: modal from a button, blocking from a script."""
 
     # Neither REGISTER nor UNDO, which would mark the file as changed.
@@ -25,6 +25,9 @@ class _JobOperator:
 
     def destination(self, scene: Any) -> Path | None:
         return None
+
+    def overrides(self) -> list[dict[str, Any]]:
+        return []
 
     def execute(self, context: Any) -> set[str]:
         if state.task:
@@ -89,7 +92,8 @@ class _JobOperator:
         active = context.scene.name_full, context.view_layer.name
 
         def prepare(folder: Path) -> Request:
-            return Request(str(loading.save_copy(folder)), active=active, allow_scripts=self.allow_scripts or trusted)
+            copy = str(loading.save_copy(folder))
+            return Request(copy, self.overrides(), self.allow_scripts or trusted, active=active)
 
         outcome, folder = state.outcome(context.scene), self.destination(context.scene)
         outcome.report, outcome.error = None, ""
@@ -120,7 +124,7 @@ class _JobOperator:
         return {"CANCELLED"}
 
 
-class GI_OT_bake(_JobOperator, bpy.types.Operator):
+class GI_OT_bake(JobOperator, bpy.types.Operator):
     bl_idname = "gi.bake"
     bl_label = "Bake"
     bl_description = "Bake the scene's lightmaps in the background, from a copy of the file as it is now"
@@ -135,7 +139,7 @@ class GI_OT_bake(_JobOperator, bpy.types.Operator):
         return output.folder(scene)
 
 
-class GI_OT_check(_JobOperator, bpy.types.Operator):
+class GI_OT_check(JobOperator, bpy.types.Operator):
     bl_idname = "gi.check"
     bl_label = "Check"
     bl_description = "List warnings, atlas count and memory, without tracing light"

@@ -2,10 +2,11 @@
 
 import bpy
 
-from . import main, objects, progress, results, settings, uvs
+from . import export, live, main, objects, preview, probe_tools, progress, results, settings, uvs, volumes
 
 # In the order in which they appear.
-_CLASSES = [cls for module in (main, results, settings, uvs, objects) for cls in module.CLASSES]
+_MODULES = main, results, preview, live, settings, uvs, volumes, probe_tools, export, objects
+_CLASSES = [cls for module in _MODULES for cls in module.CLASSES]
 
 
 def register() -> None:

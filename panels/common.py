@@ -6,7 +6,8 @@ from typing import Any
 import blf
 import bpy
 
-from ..gi_addon.settings.schema import TABLES, options
+from ..gi_addon.settings.option import options
+from ..gi_addon.settings.schema import TABLES
 
 
 class Sidebar:

@@ -4,7 +4,8 @@ from typing import Any
 
 import bpy
 
-from ..gi_addon.settings.schema import Lightmaps, options
+from ..gi_addon.settings.option import options
+from ..gi_addon.settings.schema import Lightmaps
 from ..operators import output, state
 from .common import SubPanel, draw_facts, draw_text
 

@@ -1,10 +1,11 @@
-"""A panel for each table of the schema, with the settings that no other panel draws."""
+"""The settings of light paths and lightmaps that no other panel draws."""
 
 from typing import Any
 
 import bpy
 
-from ..gi_addon.settings.schema import TABLES, options
+from ..gi_addon.settings.option import options
+from ..gi_addon.settings.schema import TABLES
 from .common import Sidebar, SubPanel, draw_setting
 
 _LABELS = {"bake": "Light Paths"}
@@ -33,5 +34,5 @@ class _TablePanel(SubPanel):
 
 CLASSES = tuple(
     type(f"GI_PT_{name}", (_TablePanel, bpy.types.Panel), {"bl_label": _LABELS.get(name, name.title()), "table": name})
-    for name in TABLES
+    for name in ("bake", "lightmaps")
 )

@@ -7,10 +7,10 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 # Each may import only those before it.
-ORDER = ["errors", "limits", "settings", "geometry", "atlas", "basis", "lightmaps", "store"]
-ORDER += ["scene", "cycles", "jobs", "api", "cli", "__init__", "__main__"]
-WITH_BLENDER = {"scene", "cycles", "jobs"}
-BLENDER = {"bpy", "bmesh", "mathutils", "gpu", "_cycles"}
+ORDER = ["errors", "limits", "runtime_files", "settings", "geometry", "atlas", "basis", "lightmaps", "probes", "store"]
+ORDER += ["export", "viewer", "scene", "cycles", "jobs", "live", "viewport", "api", "cli", "__init__", "__main__"]
+WITH_BLENDER = {"scene", "cycles", "jobs", "live", "viewport"}
+BLENDER = {"bpy", "bmesh", "mathutils", "gpu", "gpu_extras", "_cycles"}
 
 
 def imports(path):

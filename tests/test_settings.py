@@ -8,8 +8,9 @@ from gi_addon import InputError
 from gi_addon.basis import LAYERS
 from gi_addon.scene.properties import saved_settings
 from gi_addon.settings.loading import parse_assignment, read_config, resolve
+from gi_addon.settings.option import options
 from gi_addon.settings.reference import reference
-from gi_addon.settings.schema import Lightmaps, Settings, options
+from gi_addon.settings.schema import Lightmaps, Settings
 
 
 def test_saved_then_config_then_flags(scene, tmp_path):

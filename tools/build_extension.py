@@ -12,9 +12,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 MANIFEST = "blender_manifest.toml"
-PACKAGES = ("gi_addon", "operators", "panels")
+PACKAGES = ("gi_addon", "operators", "panels", "runtime")
 # NumPy comes with Blender: 1.26 up to 5.0, and 2 after. SciPy 1.17 is the last that suits both.
-REQUIREMENTS = ("embreex==4.4.0.post1", "scipy==1.17.1", "xatlas==0.0.11")
+REQUIREMENTS = ("embreex==4.4.0.post1", "ispc-texcomp==1.0.1", "scipy==1.17.1", "xatlas==0.0.11")
 PYTHONS = ("3.11", "3.13")
 # Blender's name for each platform, and the wheel tags that suit the oldest system we can serve on it.
 PLATFORMS = {

@@ -4,7 +4,8 @@ from typing import Any
 
 import bpy
 
-from ..settings.schema import TABLES, LampRule, MaterialRule, ObjectRule, Option, options
+from ..settings.option import Option, options
+from ..settings.schema import TABLES, LampRule, MaterialRule, ObjectRule
 
 _INHERIT = ("inherit", "Default", "Follow the collection, or else the scene", 0)
 

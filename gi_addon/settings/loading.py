@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from .schema import RULES, TABLES, Option, Settings, options
+from .option import Option, options
+from .schema import RULES, TABLES, Settings
 
 Overrides = Mapping[str, Any]
 

@@ -6,7 +6,8 @@ from dataclasses import MISSING
 from pathlib import Path
 from typing import Any
 
-from .schema import PRESETS, RULES, TABLES, Option, options
+from .option import Option, options
+from .schema import PRESETS, RULES, TABLES
 
 _HEAD = """\
 # Settings

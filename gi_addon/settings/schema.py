@@ -1,35 +1,10 @@
 """Every setting, with its default, range and help."""
 
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, dataclass, field
 from typing import Any
 
-
-@dataclass(frozen=True)
-class Option:
-    """How a setting is checked and shown.
-
-    `choices` maps each value to a label and a tooltip. A .blend stores a choice by its position, so
-    new ones go at the end. `auto` says what the word "auto", held as None, stands for.
-    """
-
-    kind: type
-    label: str
-    help: str
-    low: float | None = None
-    high: float | None = None
-    soft_high: float | None = None
-    choices: dict[str, tuple[str, str]] | None = None
-    auto: str | None = None
-    suggested: float | None = None
-
-
-def option(default: Any, kind: type, label: str, help: str, **more: Any) -> Any:
-    return field(default=default, metadata={"option": Option(kind, label, help, **more)})
-
-
-def options(section: Any) -> dict[str, tuple[Option, Any]]:
-    """A section's keys, each with its description and its default."""
-    return {f.name: (f.metadata["option"], f.default) for f in fields(section)}
+from .export import Export
+from .option import option
 
 
 @dataclass(frozen=True)
@@ -262,7 +237,7 @@ class MaterialRule:
     )
 
 
-TABLES: dict[str, type] = {"bake": Bake, "lightmaps": Lightmaps}
+TABLES: dict[str, type] = {"bake": Bake, "lightmaps": Lightmaps, "export": Export}
 RULES: dict[str, type] = {"objects": ObjectRule, "lamps": LampRule, "materials": MaterialRule}
 
 
@@ -270,6 +245,7 @@ RULES: dict[str, type] = {"objects": ObjectRule, "lamps": LampRule, "materials":
 class Settings:
     bake: Bake = Bake()
     lightmaps: Lightmaps = Lightmaps()
+    export: Export = field(default_factory=Export)
     objects: tuple[ObjectRule, ...] = ()
     lamps: tuple[LampRule, ...] = ()
     materials: tuple[MaterialRule, ...] = ()

@@ -15,7 +15,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..errors import InputError
-from ..settings.schema import Lightmaps, options
+from ..settings.option import options
+from ..settings.schema import Lightmaps
 from .manifest import NAME, Manifest, file_entries, read_manifest, write_manifest
 
 _WORK = ".gi-work"

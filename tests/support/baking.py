@@ -13,7 +13,8 @@ from gi_addon.jobs.plan import make_plan
 from gi_addon.jobs.progress import Progress
 from gi_addon.scene.properties import saved_settings
 from gi_addon.settings.loading import resolve
-from gi_addon.settings.schema import TABLES, options
+from gi_addon.settings.option import options
+from gi_addon.settings.schema import TABLES
 from gi_addon.store.decoder import Bake
 from gi_addon.store.folder import Claim
 from gi_addon.store.queries import parse_queries

@@ -1,0 +1,34 @@
+"""How a setting is declared."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Option:
+    """How a setting is checked and shown.
+
+    `choices` maps each value to a label and a tooltip. A .blend stores a choice by its position, so
+    new ones go at the end. `auto` says what the word "auto", held as None, stands for. With a `shape`, the
+    value is nested lists of numbers of that `kind`, each within the range; −1 is any length.
+    """
+
+    kind: type
+    label: str
+    help: str
+    low: float | None = None
+    high: float | None = None
+    soft_high: float | None = None
+    choices: dict[str, tuple[str, str]] | None = None
+    auto: str | None = None
+    suggested: Any = None
+    shape: tuple[int, ...] = ()
+
+
+def option(default: Any, kind: type, label: str, help: str, **more: Any) -> Any:
+    return field(default=default, metadata={"option": Option(kind, label, help, **more)})
+
+
+def options(section: Any) -> dict[str, tuple[Option, Any]]:
+    """A section's keys, each with its description and its default."""
+    return {f.name: (f.metadata["option"], f.default) for f in fields(section)}
