@@ -3,8 +3,11 @@ from pathlib import Path
 
 import bpy
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 from support.baking import bake_open_scene
+from support.programs import missing, require
+from support.real_blender import built_archive, install
 
 from gi_addon.scene import properties
 
@@ -34,6 +37,23 @@ def bake(scene, tmp_path):
 
 @pytest.fixture
 def real_scenes():
-    if folder := os.environ.get("GI_SCENES"):
-        return Path(folder)
-    (pytest.fail if os.environ.get("CI") else pytest.skip)("GI_SCENES does not name the folder of real scenes")
+    return Path(os.environ.get("GI_SCENES") or missing("GI_SCENES does not name the folder of real scenes"))
+
+
+@pytest.fixture(scope="session")
+def run_folder(tmp_path_factory):
+    """Shared by all processes of this run, for what is costly to make."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
+@pytest.fixture(scope="session")
+def profile(run_folder):
+    """A real Blender's profile, with the archive installed."""
+    require("blender")
+    require("xvfb-run")
+    folder = run_folder / "profile"
+    with FileLock(run_folder / "profile.lock"):
+        if not (folder / "config" / "userpref.blend").exists():
+            install(built_archive(run_folder, "linux-x64"), folder)
+    return folder

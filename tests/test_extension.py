@@ -3,13 +3,14 @@
 import zipfile
 
 import pytest
-from sidebar import INSIDE, ROOT, run_inner_tests
+from support.real_blender import INSIDE, ROOT, run_inner_tests
 
 
 @pytest.mark.parametrize("module", sorted(path.name for path in INSIDE.glob("test_*.py")))
 def test_installed_extension(module, tmp_path):
     # Without wheels, which this environment already has.
-    sources = [path for package in ("gi_addon", "operators", "panels") for path in (ROOT / package).rglob("*.py")]
+    packages = ("gi_addon", "operators", "panels", "runtime")
+    sources = [path for name in packages for path in (ROOT / name).rglob("*") if "__pycache__" not in path.parts]
     with zipfile.ZipFile(tmp_path / "sources.zip", "w") as archive:
         for path in (ROOT / "blender_manifest.toml", ROOT / "__init__.py", *sources):
             archive.write(path, path.relative_to(ROOT))

@@ -13,7 +13,7 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 import pytest
-from sidebar import ROOT, built_archive, run_inner_tests
+from support.real_blender import ROOT, built_archive, run_inner_tests
 
 pytestmark = pytest.mark.slow
 
@@ -30,15 +30,24 @@ def empty_environment(home):
 
 
 @pytest.mark.parametrize("platform", TAGS)
-def test_archive_is_valid_and_complete(platform, tmp_path_factory):
-    path = built_archive(tmp_path_factory.getbasetemp(), platform)
+def test_archive_is_valid_and_complete(platform, run_folder):
+    path = built_archive(run_folder, platform)
     validator = next(Path(sysconfig.get_path("platlib")).glob("bpy/*/scripts/addons_core/bl_pkg/cli/blender_ext.py"))
     subprocess.run([sys.executable, validator, "validate", path], check=True)
     with zipfile.ZipFile(path) as archive:
         names, manifest = archive.namelist(), tomllib.loads(archive.read("blender_manifest.toml").decode())
     assert path.name == f"gi_baker-{manifest['version']}-{platform}.zip"
     assert manifest["platforms"] == [platform]
-    expected = {"blender_manifest.toml", "__init__.py", "LICENSE", "gi_addon", "operators", "panels", "wheels"}
+    expected = {
+        "blender_manifest.toml",
+        "__init__.py",
+        "LICENSE",
+        "gi_addon",
+        "operators",
+        "panels",
+        "runtime",
+        "wheels",
+    }
     assert {name.split("/")[0] for name in names} == expected
     assert not [name for name in names if "__pycache__" in name]
 
@@ -49,8 +58,8 @@ def test_archive_is_valid_and_complete(platform, tmp_path_factory):
     assert found == [(library, python) for library in sorted(BUNDLED) for python in ("cp313", "cp311")]
 
 
-def test_the_archive_bakes_with_its_own_wheels(tmp_path_factory, tmp_path):
-    archive = built_archive(tmp_path_factory.getbasetemp(), HERE)
+def test_the_archive_bakes_with_its_own_wheels(run_folder, tmp_path):
+    archive = built_archive(run_folder, HERE)
     # Blender puts an extension's wheels last on the path, so they need an environment that lacks them.
     scripts, library = empty_environment(tmp_path / "venv")
     for path in Path(sysconfig.get_path("platlib")).iterdir():

@@ -2,33 +2,15 @@
 
 import importlib.util
 import json
-import os
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
-from sidebar import blender, built_archive, drive, install, run_inner_tests
+from support.programs import require
+from support.real_blender import blender, built_archive, drive, run_inner_tests, run_script
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and Xvfb")]
-
-
-def require(program):
-    if not shutil.which(program):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not on PATH")
-
-
-@pytest.fixture(scope="module")
-def archive(tmp_path_factory):
-    require("blender")
-    return built_archive(tmp_path_factory.getbasetemp(), "linux-x64")
-
-
-@pytest.fixture(scope="module")
-def profile(archive, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("profile")
-    install(archive, folder)
-    return folder
 
 
 @pytest.fixture
@@ -40,11 +22,12 @@ def level(profile, tmp_path):
         "ours.bake.quality = 'draft'; ours.bake.device = 'cpu';"
         f"bpy.ops.wm.save_as_mainfile(filepath={str(path)!r})"
     )
-    assert blender(profile, "--background", "--python-exit-code", "1", "--python-expr", script).returncode == 0
+    run_script(profile, script)
     return path
 
 
-def test_operators_under_pytest_blender(archive, tmp_path):
+def test_operators_under_pytest_blender(run_folder, tmp_path):
+    require("blender")
     # Blender has its own Python, which borrows pytest but none of this environment's compiled libraries.
     borrowed = tmp_path / "borrowed"
     for name in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments"):
@@ -53,6 +36,7 @@ def test_operators_under_pytest_blender(archive, tmp_path):
     script = f"import sys; sys.path.append({str(borrowed)!r})"
     # test_extension.py runs them all; these are the ones most bound to their host.
     chosen = "stays_whole or scripts_run_only or test_registration or unwrap_leaves"
+    archive = built_archive(run_folder, "linux-x64")
     run_inner_tests(archive, tmp_path, "-k", chosen, "--", "--python-exit-code", "1", "--python-expr", script)
 
 
@@ -68,7 +52,6 @@ def test_command(profile, level, tmp_path):
 
 
 def test_window(profile, level):
-    require("xvfb-run")
     scenarios = "bake escape undo_while_baking cancel_button load_file check_in_edit_mode open_lightmap disable"
     seen = drive(profile, level, *scenarios.split(), "every_panel", "quit_while_baking")
 

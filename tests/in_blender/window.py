@@ -1,68 +1,26 @@
-"""Runs inside a Blender window and acts as a user would, with simulated events. Started by tests/sidebar.py.
+"""Scenarios for the sidebar: baking, cancelling, and what an artist may do meanwhile. See driver.py."""
 
-A scenario is a generator: it yields the seconds to wait, and returns what it observed.
-"""
-
-import json
-import os
-import shutil
-import sys
 import time
-import traceback
-from pathlib import Path
 
 import addon_utils
 import bpy
+from driver import (
+    EXTENSION,
+    SCRATCH,
+    in_viewport,
+    module,
+    open_tab,
+    press,
+    region,
+    running,
+    screenshot,
+    type_key,
+    until,
+    window,
+    workers,
+)
 
-EXTENSION = "bl_ext.user_default.gi_baker"
-PLAN = json.loads(sys.argv[-1])
-SCRATCH = Path(PLAN["notes"]).parent
-state = sys.modules[f"{EXTENSION}.operators.state"]
-output = sys.modules[f"{EXTENSION}.operators.output"]
-
-
-def window():
-    return bpy.context.window_manager.windows[0]
-
-
-def viewport():
-    return max((area for area in window().screen.areas if area.type == "VIEW_3D"), key=lambda area: area.width)
-
-
-def region(kind):
-    return next(region for region in viewport().regions if region.type == kind)
-
-
-def in_viewport():
-    return bpy.context.temp_override(window=window(), area=viewport(), region=region("WINDOW"))
-
-
-def workers():
-    return [pid for task in Path("/proc/self/task").iterdir() for pid in (task / "children").read_text().split()]
-
-
-def running():
-    return [operator.bl_idname for operator in window().modal_operators]
-
-
-def until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "waited in vain"
-        yield 0.02
-
-
-def press(key, x, y, **modifiers):
-    window().event_simulate("MOUSEMOVE", "NOTHING", x=x, y=y)
-    yield 0.15
-    for value in ("PRESS", "RELEASE"):
-        window().event_simulate(key, value, x=x, y=y, **modifiers)
-        yield 0.05
-
-
-def type_key(key, **modifiers):
-    view = region("WINDOW")
-    yield from press(key, view.x + view.width // 3, view.y + view.height // 2, **modifiers)
+state, output = module("operators.state"), module("operators.output")
 
 
 def click(button):
@@ -71,24 +29,6 @@ def click(button):
     sidebar = region("UI")
     y = sidebar.y + sidebar.height - round(down * bpy.context.preferences.system.ui_scale)
     yield from press("LEFTMOUSE", sidebar.x + round(across * sidebar.width), y)
-
-
-def screenshot(name):
-    """Blender's own is black under Xvfb, which keeps its screen in a file."""
-    if PLAN["screenshots"]:
-        yield 1.0
-        shutil.copyfile(SCRATCH / "Xvfb_screen0", Path(PLAN["screenshots"], f"{name}.xwd"))
-
-
-def open_tab():
-    yield 0.5
-    viewport().spaces.active.show_region_ui = True
-    yield from until(lambda: region("UI").active_panel_category not in ("", "UNSUPPORTED"))
-    region("UI").active_panel_category = "GI"
-    region("UI").tag_redraw()
-    if PLAN["out"]:
-        bpy.context.scene.gi_baker.output = PLAN["out"]
-    yield 0.5
 
 
 def file_state():
@@ -100,14 +40,14 @@ def start_long_bake():
     settings = bpy.context.scene.gi_baker.bake
     settings.use_samples, settings.samples = True, 65536
     yield from click("Bake")
-    yield from until(lambda: state.task, 10)
+    yield from until(lambda: state.task)
     assert len(workers()) == 1
 
 
 def bake():
     before, began = file_state(), time.monotonic()
     yield from click("Bake")
-    yield from until(lambda: state.task or state.outcome(bpy.context.scene).error, 10)
+    yield from until(lambda: state.task or state.outcome(bpy.context.scene).error)
     seen, stall, pictured = {}, 0, False
     while state.task:
         status = state.task.job.status
@@ -141,7 +81,7 @@ def check_in_edit_mode():
     yield from until(lambda: bpy.data.is_dirty)
     before = file_state()
     yield from click("Check")
-    yield from until(lambda: state.task, 10)
+    yield from until(lambda: state.task)
     yield from until(lambda: not state.task)
     yield from screenshot("checked")
     after = file_state()
@@ -160,7 +100,7 @@ def escape():
     began = time.monotonic()
     window().event_simulate("ESC", "PRESS")
     window().event_simulate("ESC", "RELEASE")
-    yield from until(lambda: not workers() and not running(), 10)
+    yield from until(lambda: not workers() and not running())
     return {"seconds": time.monotonic() - began, "grabbing": grabbing, "survivors": survivors}
 
 
@@ -181,7 +121,7 @@ def cancel_button():
     assert len(workers()) == 1
     began = time.monotonic()
     yield from click("Cancel")
-    yield from until(lambda: not workers() and not running(), 10)
+    yield from until(lambda: not workers() and not running())
     return {"seconds": time.monotonic() - began}
 
 
@@ -208,7 +148,7 @@ def open_lightmap():
 
 def every_panel():
     """Draws the panels that start closed."""
-    panels = sys.modules[f"{EXTENSION}.panels"]
+    panels = module("panels")
     panels.unregister()
     for cls in panels._CLASSES:
         cls.bl_options, cls.bl_idname = set(), f"{cls.__name__}_open"
@@ -244,27 +184,3 @@ def disable():
 def quit_while_baking():
     yield from start_long_bake()
     return {"workers": workers()}
-
-
-def play():
-    yield from open_tab()
-    notes = {}
-    for name in PLAN["scenarios"]:
-        notes[name] = yield from globals()[name]()
-    Path(PLAN["notes"]).write_text(json.dumps(notes))
-    bpy.context.preferences.view.use_save_prompt = False
-    bpy.context.preferences.use_preferences_save = False
-    with in_viewport():
-        bpy.ops.wm.quit_blender()
-
-
-def tick(steps=play()):  # noqa: B008
-    try:
-        return next(steps, None)
-    except Exception:
-        traceback.print_exc()
-        shutil.copyfile(SCRATCH / "Xvfb_screen0", Path(PLAN["screenshots"] or SCRATCH, "failure.xwd"))
-        os._exit(1)
-
-
-bpy.app.timers.register(tick, persistent=True)

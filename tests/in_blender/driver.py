@@ -1,0 +1,112 @@
+"""Runs inside a Blender window and acts as a user would, with simulated events. Started by `support.real_blender`.
+
+A scenario is a generator in a module of this folder: it yields the seconds to wait, and returns what it observed.
+"""
+
+import importlib
+import json
+import os
+import shutil
+import sys
+import time
+import traceback
+from pathlib import Path
+
+import bpy
+
+EXTENSION = "bl_ext.user_default.gi_baker"
+PLAN = json.loads(sys.argv[-1])
+SCRATCH = Path(PLAN["notes"]).parent
+
+
+def module(name):
+    """Of the installed extension."""
+    return importlib.import_module(f"{EXTENSION}.{name}")
+
+
+def window():
+    return bpy.context.window_manager.windows[0]
+
+
+def viewport():
+    return max((area for area in window().screen.areas if area.type == "VIEW_3D"), key=lambda area: area.width)
+
+
+def region(kind):
+    return next(region for region in viewport().regions if region.type == kind)
+
+
+def in_viewport():
+    return bpy.context.temp_override(window=window(), area=viewport(), region=region("WINDOW"))
+
+
+def workers():
+    return [pid for task in Path("/proc/self/task").iterdir() for pid in (task / "children").read_text().split()]
+
+
+def running():
+    return [operator.bl_idname for operator in window().modal_operators]
+
+
+def until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        yield 0.02
+
+
+def press(key, x, y, **modifiers):
+    window().event_simulate("MOUSEMOVE", "NOTHING", x=x, y=y)
+    yield 0.15
+    for value in ("PRESS", "RELEASE"):
+        window().event_simulate(key, value, x=x, y=y, **modifiers)
+        yield 0.05
+
+
+def type_key(key, **modifiers):
+    view = region("WINDOW")
+    yield from press(key, view.x + view.width // 3, view.y + view.height // 2, **modifiers)
+
+
+def screenshot(name):
+    """Blender's own is black under Xvfb, which keeps its screen in a file."""
+    if PLAN["screenshots"]:
+        yield 1.0
+        shutil.copyfile(SCRATCH / "Xvfb_screen0", Path(PLAN["screenshots"], f"{name}.xwd"))
+
+
+def open_tab():
+    yield 0.5
+    viewport().spaces.active.show_region_ui = True
+    yield from until(lambda: region("UI").active_panel_category not in ("", "UNSUPPORTED"))
+    region("UI").active_panel_category = "GI"
+    region("UI").tag_redraw()
+    if PLAN["out"]:
+        bpy.context.scene.gi_baker.output = PLAN["out"]
+    yield 0.5
+
+
+def play():
+    scenarios = importlib.import_module(PLAN["script"])
+    yield from open_tab()
+    notes = {}
+    for name in PLAN["scenarios"]:
+        notes[name] = yield from getattr(scenarios, name)()
+    Path(PLAN["notes"]).write_text(json.dumps(notes))
+    bpy.context.preferences.view.use_save_prompt = False
+    bpy.context.preferences.use_preferences_save = False
+    with in_viewport():
+        bpy.ops.wm.quit_blender()
+
+
+def tick(steps=play()):  # noqa: B008
+    try:
+        return next(steps, None)
+    except Exception:
+        traceback.print_exc()
+        shutil.copyfile(SCRATCH / "Xvfb_screen0", Path(PLAN["screenshots"] or SCRATCH, "failure.xwd"))
+        os._exit(1)
+
+
+def start():
+    bpy.app.timers.register(tick, persistent=True)
