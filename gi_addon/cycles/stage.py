@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import bpy
@@ -31,11 +32,11 @@ class Stage:
         self._darkness = _black_world()
         self._stand_ins: dict[Any, Any] = {}
 
-        ghosts = self._apply_roles()
+        self._ghosts = self._apply_roles()
         self._visibility = {obj: [getattr(obj, ray) for ray in RAYS] for obj in snapshot.lod_ranks}
-        self._gains: list[tuple[Any, float]] = []
+        self._gains: dict[str, list[tuple[Any, float]]] = {}
         for name, material in snapshot.materials.items():
-            self._rewrite(material, level.surfaces[name].emits, name in ghosts)
+            self.rewrite(name, material, level.surfaces[name].emits)
 
         self._lights: dict[str, tuple[Any, float, bool]] = {}
         for lamp in level.lamps:
@@ -43,16 +44,21 @@ class Stage:
             if lamp.source not in self._lights:
                 obj.data = obj.data.copy()  # lamps that share data may differ in mode
                 obj.data.animation_data_clear()
-                self._lights[lamp.source] = obj.data, obj.data.energy, obj.data.use_shadow
+                self.adopt_lamp(lamp.source)
         if level.origin.any():
             self._recentre()
+
+    def adopt_lamp(self, name: str) -> None:
+        """Take a lamp object's present values as its own."""
+        light = self.snapshot.objects[name].data
+        self._lights[name] = light, light.energy, light.use_shadow
 
     def light(self, lamps: Mapping[str, float], bounces: int, alone: bool = False, shadows: bool = True) -> None:
         """Turn on the given lamp objects, each scaled; unless they are `alone`, the sky and emitters too."""
         for name, (light, energy, use_shadow) in self._lights.items():
             light.energy = energy * lamps.get(name, 0)
             light.use_shadow = use_shadow and shadows
-        for socket, gain in self._gains:
+        for socket, gain in chain.from_iterable(self._gains.values()):
             socket.default_value = 0 if alone else gain
         self.scene.world = self._darkness if alone else self._world
         distance = self._settings.lightmaps.ao_distance / self.snapshot.level.meters_per_unit
@@ -93,14 +99,16 @@ class Stage:
                     setattr(obj, ray, False)
         return ghosts
 
-    def _rewrite(self, material: Any, emits: bool, ghost: bool) -> None:
-        saved = material.gi_baker
+    def rewrite(self, name: str, material: Any, emits: bool) -> None:
+        """Prepare a material that is as the artist made it, and that stands for the snapshot's of this name."""
+        saved, ghost = material.gi_baker, name in self._ghosts
+        self._gains[name] = []
         chosen = {"bounce_multiplier": saved.bounce_multiplier, "emission_multiplier": saved.emission_multiplier}
         bounce, emission = (chosen | ruled(self._settings.materials, material.name)).values()
         if ghost and not nodes.node_tree(material):
             material.use_nodes = True
         if ghost or emits or bounce != 1 or any(map(nodes.transmits, nodes.used_nodes(material))):
-            self._gains += [(socket, emission) for socket in shading.rewrite(material, bounce, emission, ghost)]
+            self._gains[name] = [(socket, emission) for socket in shading.rewrite(material, bounce, emission, ghost)]
 
     def _recentre(self) -> None:
         """Replace the scene by an instance of itself, moved to the origin.

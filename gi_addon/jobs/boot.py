@@ -32,7 +32,8 @@ def main() -> None:
     sys.modules["gi_addon"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules["gi_addon"])
     worker = importlib.import_module("gi_addon.jobs.worker")
-    worker.serve(worker.Request(**job["request"]), folder / "events.jsonl")
+    run = importlib.import_module(f"gi_addon.{job['worker']}").run
+    worker.serve(run, worker.Request(**job["request"]), folder / "events.jsonl")
     os._exit(0)  # Blender's own teardown is slow, and has nothing to save
 
 

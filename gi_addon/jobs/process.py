@@ -21,6 +21,8 @@ from .request import Request
 class Job:
     """One bake into `out`, or one check when that is None. Close it, whatever happens."""
 
+    _WORKER = "jobs.worker"  # the module whose `run` the worker calls
+
     def __init__(self, prepare: Callable[[Path], Request], out: Path | None, source: Path | None = None) -> None:
         """`prepare` makes the request, and may put files in the job's own folder. `source` is never overwritten."""
         self.report: dict[str, Any] | None = None  # what `check` prints, once the worker has planned
@@ -35,7 +37,7 @@ class Job:
             self._folder = Path(stack.enter_context(folder))
             self._request = replace(prepare(self._folder), staging=str(self._claim.staging) if self._claim else "")
             job = {"request": asdict(self._request), "path": [path for path in sys.path if Path(path).is_absolute()]}
-            (self._folder / "job.json").write_text(json.dumps(job), encoding="utf-8")
+            (self._folder / "job.json").write_text(json.dumps(job | {"worker": self._WORKER}), encoding="utf-8")
             self._events = stack.enter_context((self._folder / "events.jsonl").open("w+b", buffering=0))
             self._process = stack.enter_context(_start(self._folder))
             stack.callback(self._process.kill)
@@ -60,13 +62,16 @@ class Job:
         ended = self._process.poll() is not None
         *lines, self._unread = (self._unread + self._events.read()).split(b"\n")
         for event in map(json.loads, lines):
-            if "step" in event:
-                self._step, self._heard = Step(**event["step"]), time.monotonic()
-            elif "report" in event:
-                self.report = event["report"]
-            else:
-                self._outcome = event
+            self._hear(event)
         return ended
+
+    def _hear(self, event: dict[str, Any]) -> None:
+        if "step" in event:
+            self._step, self._heard = Step(**event["step"]), time.monotonic()
+        elif "report" in event:
+            self.report = event["report"]
+        else:
+            self._outcome = event
 
     def finish(self) -> dict[str, Any]:
         """Once the worker has ended: swap the bake in and return its manifest, or a check's report."""

@@ -13,19 +13,19 @@ from ..errors import BakeError, InputError
 from ..scene import loading, properties
 from ..settings.loading import resolve
 from . import pipeline
-from .plan import make_plan
+from .plan import Plan, make_plan
 from .progress import Progress
 from .request import Request
 
 
-def serve(request: Request, events: Path) -> None:
+def serve(run: Callable[[Request, Callable[..., None]], dict[str, Any]], request: Request, events: Path) -> None:
     with events.open("a", encoding="utf-8") as file:
 
         def send(**event: Any) -> None:
             print(json.dumps(event), file=file, flush=True)
 
         try:
-            send(result=_run(request, send))
+            send(result=run(request, send))
         except BakeError as error:
             send(error=str(error), input=isinstance(error, InputError))
         except OSError as error:
@@ -36,8 +36,8 @@ def serve(request: Request, events: Path) -> None:
             send(error=f"Internal error: {error!r}", input=False, details=traceback.format_exc())
 
 
-def _run(request: Request, send: Callable[..., None]) -> dict[str, Any]:
-    progress = Progress(lambda step: send(step=asdict(step)))
+def load(request: Request, progress: Progress) -> Plan:
+    """Open the request's scene, and plan its bake."""
     with progress.step("Loading", "load"):
         properties.register()
         loading.load(Path(request.scene), request.allow_scripts)
@@ -51,9 +51,14 @@ def _run(request: Request, send: Callable[..., None]) -> dict[str, Any]:
             window.view_layer = window.scene.view_layers[request.active[1]]
     scene = bpy.context.scene
     settings = resolve([properties.saved_settings(scene), *request.overrides])
-    plan = make_plan(scene, bpy.context.view_layer, settings, progress)
+    return make_plan(scene, bpy.context.view_layer, settings, progress)
+
+
+def run(request: Request, send: Callable[..., None]) -> dict[str, Any]:
+    progress = Progress(lambda step: send(step=asdict(step)))
+    plan = load(request, progress)
     report = plan.report()
     send(report=report)
     if request.staging:
-        pipeline.bake(scene, plan, Path(request.staging), progress)
+        pipeline.bake(bpy.context.scene, plan, Path(request.staging), progress)
     return report
