@@ -8,6 +8,9 @@ from support import build
 from support.baking import line
 
 from benchmarks.clustering import through_bc6h
+from gi_addon.lightmaps.pixels import bilinear_taps
+from gi_addon.lightmaps.seams import Seams
+from gi_addon.lightmaps.stitching import stitch
 from gi_addon.store.exr import read_exr
 
 DENOISERS = ["oidn", "bilateral"]
@@ -117,6 +120,21 @@ def test_separate_floor_tiles_meet_without_a_step(bake, denoise):
     seams = {"AB": (0, -1.95, 0), "CD": (0, 1.9, 0), "AC": (-1.95, 0, 0), "BD": (1.95, 0, 0)}
     steps = np.concatenate([seam_steps(result, line((0, 0, 0), end), *pair) for pair, end in seams.items()])
     assert steps.max() < 0.02
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_stitching_closes_a_seam_without_ringing(seed):
+    """Two grids that do not line up, and noise."""
+    random = np.random.default_rng(seed)
+    sizes, along = [(40, 4), (56, 4)], np.linspace(0.05, 0.95, 200)
+    xy = np.stack([np.column_stack([along * width, np.full(200, random.uniform(1, 3))]) for width, _ in sizes], axis=1)
+    image = random.uniform(0.8, 1, (4 * 96, 1))
+    low, high = image.min(), image.max()
+    stitch([image], sizes, Seams(np.tile([0, 1], (200, 1)), xy, np.full(200, 0.5)))
+    taps = [bilinear_taps(sizes, np.full(200, side), xy[:, side]) for side in (0, 1)]
+    first, second = ((image[pixels, 0] * weights).sum(axis=1) for pixels, weights in taps)
+    assert np.abs(first - second).max() < 0.005
+    assert low <= image.min() and image.max() <= high
 
 
 def test_without_stitching_those_seams_show(bake):

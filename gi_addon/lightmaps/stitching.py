@@ -1,6 +1,6 @@
 """Close seams by least squares on the bilinear result."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from scipy.sparse import csr_matrix, identity
@@ -11,6 +11,7 @@ from .pixels import bilinear_taps
 from .seams import Seams
 
 _STIFFNESS = 400  # a step across a seam costs this many times as much as an equal change to a texel
+_ROUNDS = 10
 
 
 def stitch(images: Iterable[Array], sizes: list[tuple[int, int]], seams: Seams) -> None:
@@ -33,4 +34,17 @@ def stitch(images: Iterable[Array], sizes: list[tuple[int, int]], seams: Seams) 
             # A shadow's edge on a seam would ring, so a texel stays within the range of those it is tied to.
             tied = before[system.indices]
             low, high = (extreme.reduceat(tied, system.indptr[:-1]) for extreme in (np.minimum, np.maximum))
-            flat[pixels, channels] = np.clip(solver.solve(before), low, high)
+            flat[pixels, channels] = _solve_within(solver.solve, before, low, high)
+
+
+def _solve_within(solve: Callable[[Array], Array], before: Array, low: Array, high: Array) -> Array:
+    """Clipping alone would reopen the seam. Pushing back on the values that stray lets their partners make it up.
+
+    This is Uzawa's method for bounds, with Nesterov's momentum.
+    """
+    push = last = np.zeros_like(before)
+    for turn in range(_ROUNDS):
+        after = solve(before + push)
+        needed = np.clip(after - push, low, high) - (after - push)
+        push, last = needed + (needed - last) * (turn + 1) / (turn + 4), needed
+    return np.clip(after, low, high)
