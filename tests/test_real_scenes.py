@@ -14,7 +14,7 @@ SCENES = {
     "race_track/race_track.blend": (198, set()),
     "cornell_box/cornell_box.obj": (8, set()),
     "deathmatch_map/zdm2.blend": (1, {"inverted-normals"}),
-    "instances/lightvolume/lightvolume.blend": (56, set()),
+    "instances/lightvolume/lightvolume.blend": (55, {"wire-object"}),
     "instances/collections/assets/collections.blend": (5, set()),
     "lods/suzanne_lods.gltf": (6, {"no-light"}),
 }
@@ -25,10 +25,17 @@ def test_bakes_at_draft(real_scenes, tmp_path, name):
     if name.startswith("instances") and bpy.app.version < (4, 5):
         pytest.skip("files from Blender 5 open in 4.5 and later")
     objects, codes = SCENES[name]
-    manifest = gi_addon.bake(real_scenes / name, tmp_path, {"bake.quality": "draft"})
+    rules = [{"match": "LightVolume", "mode": "ignore"}] if "lightvolume" in name else []
+    manifest = gi_addon.bake(real_scenes / name, tmp_path, {"bake.quality": "draft", "objects": rules})
     result = Result(tmp_path)
     assert (len(result.names), {warning["code"] for warning in manifest["warnings"]}) == (objects, codes)
     triangles = np.arange(len(result.decoder.surfaces.corners))
     light = result.decoder.read("irradiance", triangles, np.full((len(triangles), 3), 1 / 3))
     assert np.isfinite(light).all()
     assert (light.max(axis=1) > 0).mean() > 0.5 or "no-light" in codes
+
+
+def test_a_helper_that_seals_a_level_is_named(real_scenes):
+    """Its game's light volume is a closed box around everything, so Cycles too renders this level black."""
+    report = gi_addon.check(real_scenes / "instances/lightvolume/lightvolume.blend", {"bake.quality": "draft"})
+    assert ("wire-object", "LightVolume") in [(warning["code"], warning["object"]) for warning in report["warnings"]]

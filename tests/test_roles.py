@@ -123,6 +123,16 @@ def test_an_inside_out_cube_is_named_but_a_room_is_not(scene):
     assert warnings() == [("inverted-normals", "Partly"), ("inverted-normals", "Table")]
 
 
+def test_a_wire_helper_is_named_only_if_it_blocks_light(scene):
+    build.sky()
+    build.plane()
+    build.box("Trigger", display_type="WIRE")
+    build.box("Cutter", display_type="WIRE", hide_render=True)
+    build.box("Ghost", display_type="WIRE").gi_baker.cast = "no"
+    build.box("Fog", display_type="WIRE", material=build.material("BsdfTransparent"))
+    assert warnings() == [("wire-object", "Trigger")]
+
+
 def test_a_rule_that_matches_nothing_is_reported(scene):
     build.sky()
     build.plane()

@@ -16,6 +16,7 @@ from .snapshot import Snapshot
 def file_notices(scene: Any, snapshot: Snapshot, settings: Settings) -> list[Notice]:
     return [
         *_no_light(scene, snapshot),
+        *_wire_objects(snapshot),
         *_missing_textures(scene, snapshot),
         *_missing_libraries(),
         *_blocked_scripts(),
@@ -30,6 +31,17 @@ def _no_light(scene: Any, snapshot: Snapshot) -> Iterator[Notice]:
     if not (sky or lamps or any(surface.emits for surface in level.surfaces.values())):
         message = "The scene has no light, so the bake is black. Add a lamp, a world or an emissive material."
         yield Notice("no-light", "", message)
+
+
+def _wire_objects(snapshot: Snapshot) -> Iterator[Notice]:
+    """Triggers, bounds and cutters look like air in the viewport, and can shut out all the light."""
+    level = snapshot.level
+    for name, first in {i.source: i for i in reversed(level.instances) if i.cast}.items():
+        clear = any(level.surfaces[material].see_through for material in level.meshes[first.mesh].materials)
+        if snapshot.objects[name].display_type == "WIRE" and not clear:
+            message = f"{name!r} is displayed as wire, but it renders solid and casts shadows."
+            advice = "If it is a helper, set it to Ignored or disable it in renders."
+            yield Notice("wire-object", first.owner, f"{message} {advice}")
 
 
 def _missing_textures(scene: Any, snapshot: Snapshot) -> Iterator[Notice]:
