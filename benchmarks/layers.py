@@ -1,6 +1,8 @@
 """What the directional layers cost, and how well they match a direct measurement at tilted normals."""
 
 import argparse
+from pathlib import Path
+from typing import Any
 
 import bpy
 import numpy as np
@@ -23,9 +25,9 @@ DIRECTIONAL = ["dominant", "rnm", "sh"]
 POINTS, SAMPLES, TILTS = 3000, 1024, (0, 15, 30, 45, 60)
 
 
-def errors(name: str, quality: str) -> list[list[str]]:
+def errors(scene: Path, folder: Path) -> list[list[str]]:
     """Per layer and tilt: the summed absolute error over the summed truth, at points spread by area."""
-    bake, random = Bake(OUT / "directional"), np.random.default_rng(0)
+    bake, random = Bake(folder), np.random.default_rng(0)
     area = areas(bake.surfaces.corners)
     triangle, weights = random.choice(len(area), POINTS, p=area / area.sum()), random.dirichlet((1, 1, 1), POINTS)
     corners = bake.surfaces.corners[triangle]
@@ -37,8 +39,9 @@ def errors(name: str, quality: str) -> list[list[str]]:
     sideways = np.cos(turn) * tangent + np.sin(turn) * np.cross(normal, tangent)
 
     properties.register()
-    bpy.ops.wm.open_mainfile(filepath=str(scene_path(name)))
-    settings = resolve([{"bake.quality": quality, "objects": [{"match": "*", "mode": "vertex"}]}])
+    bpy.ops.wm.open_mainfile(filepath=str(scene))
+    bounces = bake.manifest["settings"]["bake"]["bounces"]
+    settings = resolve([{"bake.bounces": bounces, "objects": [{"match": "*", "mode": "vertex"}]}])
     plan = make_plan(bpy.context.scene, bpy.context.view_layer, settings, Progress(lambda step: None))
     stage = Stage(bpy.context.scene, plan.snapshot, settings)
     stage.light({lamp.source: 1 for lamp in plan.level.lamps}, settings.bounces)
@@ -57,11 +60,8 @@ def errors(name: str, quality: str) -> list[list[str]]:
     return rows
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scene", default="sponza")
-    parser.add_argument("--quality", default="draft")
-    options = parser.parse_args()
+def costs(scene: Path, quality: str) -> list[tuple[Any, ...]]:
+    """Leaves the bake with every layer in OUT/directional."""
     choices = {
         "irradiance": [],
         "dominant, rnm, sh": DIRECTIONAL,
@@ -69,20 +69,24 @@ def main() -> None:
     }
     times = {}
     for label, layers in choices.items():
-        settings = {"bake.quality": options.quality, "lightmaps.layers": layers}
-        manifest, seconds = timed_bake(scene_path(options.scene), "directional", settings)
+        settings = {"bake.quality": quality, "lightmaps.layers": layers}
+        manifest, seconds = timed_bake(scene, "directional", settings)
         times[label] = np.array([manifest["stats"]["seconds"]["trace"], seconds])
-    costs = [(label, *seconds.tolist(), *(seconds / times["irradiance"]).tolist()) for label, seconds in times.items()]
-    table(
-        f"{options.scene} at {options.quality}",
-        ("Layers", "Tracing, s", "Whole, s", "Tracing ratio", "Whole ratio"),
-        costs,
-    )
-    table(
-        "Error against a direct measurement",
-        ("Layer", *(f"{tilt}°" for tilt in TILTS)),
-        errors(options.scene, options.quality),
-    )
+    return [(label, *seconds.tolist(), *(seconds / times["irradiance"]).tolist()) for label, seconds in times.items()]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scene", default="sponza", help="a real scene's name, or a .blend")
+    parser.add_argument("--quality", default="draft")
+    parser.add_argument("--bake", type=Path, help="measure only the errors, of this bake of the scene")
+    options = parser.parse_args()
+    scene = Path(options.scene).resolve() if options.scene.endswith(".blend") else scene_path(options.scene)
+    if not options.bake:
+        header = ("Layers", "Tracing, s", "Whole, s", "Tracing ratio", "Whole ratio")
+        table(f"{options.scene} at {options.quality}", header, costs(scene, options.quality))
+    rows = errors(scene, options.bake or OUT / "directional")
+    table("Error against a direct measurement", ("Layer", *(f"{tilt}°" for tilt in TILTS)), rows)
 
 
 if __name__ == "__main__":
