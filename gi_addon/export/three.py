@@ -1,0 +1,23 @@
+"""three.js: the generic textures as KTX2, and the ES module that loads them."""
+
+from .generic import pack
+from .output import Output
+from .source import Source
+
+# Phones have no BC formats. What a level cannot do without also goes in formats that all of WebGL 2 has.
+_PORTABLE = {"irradiance": "rgb9e5", "shadowmask": "rgba8"}
+
+
+def write(source: Source, out: Output) -> None:
+    lighting = pack(source, out, "ktx2")
+    if source.settings.compress:
+        packed = filter(None, (*lighting["atlases"], lighting["vertex_lightmap"]))
+        for sheet, entry in zip(source.sheets, packed, strict=True):
+            entry["portable"] = {}
+            for layer in sorted(_PORTABLE.keys() & source.layers):
+                pixels, name = source.image(sheet, layer), f"lightmaps/{sheet}_{layer}_portable.ktx2"
+                entry["portable"][layer] = out.texture(name, pixels, _PORTABLE[layer], source.mips(sheet, pixels))
+    out.json("lighting.json", lighting)
+    out.runtime("three", ".")
+    out.runtime("shaders", "shaders")
+    out.runtime("LICENSE", "LICENSE")

@@ -1,0 +1,150 @@
+// GI Baker for three.js: load an exported folder, and light it.
+//
+//   import { loadBake } from './level/gi-baker.js';
+//   const bake = await loadBake('level/', renderer);
+//   scene.add(bake);
+//   bake.light(player);
+
+import { Box3, Group, LOD, Matrix4, Sphere, Vector3 } from 'three';
+import { GLTFLoader } from 'three/addons/loaders/GLTFLoader.js';
+import { Files } from './files.js';
+import { hemisphereSource } from './hemisphere.js';
+import { Lamps } from './lamps.js';
+import { DIRECTIONAL, LAYERS, Sheet, lightmapSource } from './lightmaps.js';
+import { lightMesh } from './material.js';
+
+const SHADERS = ['lightmaps.glsl'];
+// The bake's positions and directions are Blender's, with z up.
+const TO_BLENDER = new Matrix4().makeRotationX(Math.PI / 2);
+// Level 1 shows from this many of the object's radii away, and each further level from twice as far.
+const LOD_RADII = 8;
+
+/** Resolves to a `Bake`, to be added to a scene. `layer` defaults to the best that the folder has. */
+export async function loadBake(folder, renderer, { layer } = {}) {
+  const files = new Files(folder, renderer);
+  const manifest = await (await files.fetch('lighting.json')).json();
+  if (manifest.format !== 'gi-lighting' || manifest.version !== 1) {
+    throw new Error(`GI Baker: ${files.folder} is from another version; use the gi-baker.js that came with it`);
+  }
+  const [gltf, ...library] = await Promise.all([
+    new GLTFLoader().loadAsync(new URL(manifest.scene, files.folder).href),
+    ...SHADERS.map(async (name) => (await files.fetch(`shaders/${name}`)).text()),
+  ]);
+  const bake = new Bake(manifest, files, library.join('\n'), gltf);
+  await bake.setLayer(layer ?? [...DIRECTIONAL, 'irradiance'].find((name) => bake.layerNames.includes(name)));
+  return bake;
+}
+
+class Bake extends Group {
+  /** Goes up whenever the materials must be built again. */
+  revision = 0;
+  /** From the scene's space to the bake's, so the level may be moved like any other object. */
+  fromWorld = TO_BLENDER.clone();
+  /** The finest baked meshes, each with its source of light. */
+  ground = new Map();
+  #lightOnly = false;
+  #wanted;
+
+  constructor(manifest, files, library, gltf) {
+    super();
+    Object.assign(this, { manifest, files, library });
+    this.add(gltf.scene);
+    this.updateMatrixWorld();
+    /** The level's box, in this group's space. */
+    this.bounds = new Box3().setFromObject(gltf.scene);
+    this.lamps = new Lamps(manifest.lamps, this.bounds.getBoundingSphere(new Sphere()).applyMatrix4(TO_BLENDER));
+    this.lamps.rotation.x = -Math.PI / 2;
+    this.add(this.lamps);
+    if (this.lamps.lights.some((light) => light.visible)) files.renderer.shadowMap.enabled = true;
+
+    this.sheets = [...manifest.atlases, manifest.vertex_lightmap].filter(Boolean).map((entry) => new Sheet(entry, files));
+    /** The layers that the folder has and this GPU can read. */
+    this.layerNames = manifest.layers.filter((name) => name in LAYERS && this.sheets.every((sheet) => sheet.has(name)));
+
+    // The nodes are the scene's children, in order. GLTFLoader has rewritten their names.
+    const nodes = [...gltf.scene.children];
+    const baked = [...manifest.instances, ...manifest.vertex_instances];
+    const entries = [...baked, ...manifest.probe_instances];
+    for (const entry of entries) nodes[entry.node].name = entry.name;
+    for (const entry of baked) {
+      const source = lightmapSource(this, this.sheets.at(entry.atlas ?? -1), entry.scale_offset);
+      for (const mesh of meshesOf(nodes[entry.node])) {
+        const { geometry } = mesh;
+        // three.js declares these only for materials that use them.
+        if (geometry.attributes.uv1) geometry.setAttribute('giLightUv', geometry.attributes.uv1);
+        if (geometry.attributes.tangent) geometry.setAttribute('giLightTangent', geometry.attributes.tangent);
+        lightMesh(mesh, source, this);
+        if (!entry.lod) this.ground.set(mesh, source);
+      }
+    }
+    for (const entry of manifest.probe_instances) this.light(nodes[entry.node]);
+    gatherLods(entries, nodes, gltf.scene);
+  }
+
+  /** Show another of `layerNames`. Its textures are fetched on first use. */
+  async setLayer(layer) {
+    if (!this.layerNames.includes(layer)) throw new Error(`GI Baker: no layer ${layer}; there are ${this.layerNames.join(', ')}`);
+    this.#wanted = layer;
+    await Promise.all(this.sheets.map((sheet) => sheet.load(layer)));
+    if (layer !== this.#wanted) return;
+    this.layer = layer;
+    this.revision++;
+  }
+
+  /** Whether every surface is drawn white and matte, to show the light alone. */
+  get lightOnly() {
+    return this.#lightOnly;
+  }
+
+  set lightOnly(value) {
+    this.#lightOnly = value;
+    this.revision++;
+  }
+
+  /** Light a moving object from the bake. Its meshes get copies of their materials. */
+  light(object, { source = 'hemisphere', sky } = {}) {
+    const chosen = hemisphereSource(this, object, sky);
+    object.updateWorldMatrix(true, true);
+    for (const mesh of meshesOf(object)) lightMesh(mesh, chosen, this);
+    if (chosen.shader().lacksDirect) {
+      this.lamps.useBaked(true);
+      this.files.renderer.shadowMap.enabled = true;
+      this.revision++;
+    }
+    return object;
+  }
+
+  updateMatrixWorld(force) {
+    super.updateMatrixWorld(force);
+    this.fromWorld.copy(this.matrixWorld).invert().premultiply(TO_BLENDER);
+  }
+
+  /** Free the GPU's memory. */
+  dispose() {
+    this.files.dispose();
+    for (const light of this.lamps.lights) light.dispose();
+    for (const { geometry, material } of meshesOf(this)) {
+      for (const value of [geometry, material, ...Object.values(material)]) value?.dispose?.();
+    }
+  }
+}
+
+function meshesOf(object) {
+  return object.getObjectsByProperty('isMesh', true);
+}
+
+function gatherLods(entries, nodes, parent) {
+  for (const [name, members] of Map.groupBy(entries.filter((entry) => entry.lod_group), (entry) => entry.lod_group)) {
+    const box = members.reduce((sum, entry) => sum.expandByObject(nodes[entry.node]), new Box3());
+    const lod = Object.assign(new LOD(), { name });
+    box.getCenter(lod.position);
+    parent.add(lod);
+    for (const [level, parts] of Map.groupBy(members, (entry) => entry.lod)) {
+      const group = new Group();
+      // Offsetting the group leaves each node's own transform as it is.
+      group.position.copy(lod.position).negate();
+      group.add(...parts.map((entry) => nodes[entry.node]));
+      lod.addLevel(group, level && (LOD_RADII / 4) * box.getSize(new Vector3()).length() * 2 ** level, 0.1);
+    }
+  }
+}

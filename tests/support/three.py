@@ -1,0 +1,38 @@
+"""Read single pixels of a page that `benchmarks.engine_three` has opened."""
+
+import numpy as np
+
+from .proof import GAP, to_gltf
+
+# A spot with no object gets the moving white square, which is lit anew only when the options change.
+_LOOK = """([spots, gap, options]) => {
+  if (options && JSON.stringify(options) !== window.square?.userData.options) {
+    window.square?.removeFromParent();
+    const { material, sky, ...rest } = options;
+    const surface = material ? new THREE.MeshPhysicalMaterial(material) : new THREE.MeshLambertMaterial();
+    window.square = new THREE.Mesh(new THREE.PlaneGeometry(0.02, 0.02), surface);
+    square.userData.options = JSON.stringify(options);
+    scene.add(bake.light(square, { ...rest, sky: sky && new THREE.Color(...sky) }));
+  }
+  const camera = new THREE.OrthographicCamera(-1e-3, 1e-3, 1e-3, -1e-3, 0, 2 * gap);
+  return spots.map(([moving, position, normal]) => {
+    const at = new THREE.Vector3(...position).applyMatrix4(bake.matrixWorld);
+    camera.position.set(...normal).transformDirection(bake.matrixWorld).multiplyScalar(gap).add(at);
+    camera.lookAt(at);
+    if (window.square) {
+      square.visible = moving;
+      square.position.copy(at);
+      square.lookAt(camera.position);
+    }
+    return [...pixels(camera, 1, 1).slice(0, 3)];
+  });
+}"""
+
+
+def look(page, spots, layer=None, **options):
+    """Linear pixels by label. `options` are those of `bake.light`, with a physical `material`'s parameters."""
+    if layer:
+        page.evaluate("(layer) => bake.setLayer(layer)", layer)
+    places = [[spot.object is None, to_gltf(spot.position), to_gltf(spot.normal)] for spot in spots]
+    pixels = page.evaluate(_LOOK, [places, GAP, options or None])
+    return {spot.label: np.array(rgb) for spot, rgb in zip(spots, pixels, strict=True)}
