@@ -6,6 +6,8 @@ TEXELS = 2**26
 TRIANGLES = 50_000_000
 INSTANCES = 200_000
 VERTEX_TRIANGLES = 8_000_000
+PROBES = 4_000_000
+CLOUD_PROBES = 500_000  # in one cloud
 
 
 def require(count: float, limit: int, what: str, advice: str) -> None:

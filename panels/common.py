@@ -66,3 +66,7 @@ def draw_facts(layout: Any, facts: dict[str, str]) -> None:
         label.alignment = "RIGHT"
         label.label(text=name)
         split.label(text=value, translate=False)
+
+
+def size_text(count: int) -> str:
+    return f"{count / 2**30:.1f} GiB" if count >= 2**30 else f"{max(round(count / 2**20, 1), 0.1):.4g} MiB"

@@ -4,6 +4,7 @@ from typing import Any
 
 import bpy
 
+from ..gi_addon.scene.properties import probe_role
 from .common import SubPanel
 
 
@@ -24,7 +25,11 @@ class GI_PT_object(SubPanel, bpy.types.Panel):
 
     @classmethod
     def poll(cls, context: Any) -> bool:
-        return context.object is not None and context.object.type not in ("CAMERA", "SPEAKER", "LIGHT_PROBE")
+        return (
+            context.object is not None
+            and context.object.type not in ("CAMERA", "SPEAKER", "LIGHT_PROBE")
+            and not probe_role(context.object)
+        )
 
     def draw_body(self, layout: Any, context: Any) -> None:
         obj = context.object

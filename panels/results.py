@@ -7,7 +7,7 @@ import bpy
 from ..gi_addon.settings.option import options
 from ..gi_addon.settings.schema import Lightmaps
 from ..operators import output, state
-from .common import SubPanel, draw_facts, draw_text
+from .common import SubPanel, draw_facts, draw_text, size_text
 
 _LAYERS = options(Lightmaps)["layers"][0].choices or {}
 _MOST_ENTRIES = 50  # a longer list would slow every redraw
@@ -17,10 +17,6 @@ def _findings(scene: Any) -> dict[str, Any]:
     """A report is newer than the bake on disk, since a finished bake drops it."""
     bake = output.last_bake(scene)
     return state.outcome(scene).report or (bake.findings if bake else {"warnings": [], "left_out": []})
-
-
-def _size(count: int) -> str:
-    return f"{count / 2**30:.1f} GiB" if count >= 2**30 else f"{max(round(count / 2**20, 1), 0.1):.4g} MiB"
 
 
 def _draw_entries(layout: Any, entries: list[dict[str, str]], key: str, icon: str) -> None:
@@ -73,8 +69,11 @@ class GI_PT_estimate(SubPanel, bpy.types.Panel):
             facts = {
                 "Atlases": f"{report['atlas_count']}{largest}",
                 "Density": f"{report['texels_per_meter']:.4g} texels/m",
-                "Lightmaps": _size(report["memory"]["lightmap_bytes"]),
-                "Bake Memory": _size(report["memory"]["bake_bytes"]),
+                "Lightmaps": size_text(report["memory"]["lightmap_bytes"]),
+                "Probes": f"{report['probe_count']:,}, {size_text(report['memory']['probe_bytes'])}"
+                if report["probe_count"]
+                else "None",
+                "Bake Memory": size_text(report["memory"]["bake_bytes"]),
                 "Device": report["device"],
             }
             draw_facts(layout, facts)

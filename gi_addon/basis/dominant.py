@@ -39,16 +39,22 @@ def decode(values: Array, shading: Shading) -> Array:
 
 
 def specular(values: Array, shading: Shading, view: Array, roughness: Array, f0: Array) -> Array:
-    """(n, 3) radiance of the baked highlight towards the unit vectors `view`.
+    """(n, 3) radiance of the baked highlight towards the unit vectors `view`."""
+    return (
+        values[:, :3] * (highlight(unit(values[:, 3:6]), shading.normal, view, roughness, f0) * values[:, 6])[:, None]
+    )
+
+
+def highlight(light: Array, normal: Array, view: Array, roughness: Array, f0: Array) -> Array:
+    """(n,) radiance reflected towards `view` from a distant light that gives B = 1 head-on.
 
     GGX with height-correlated Smith shadowing and Schlick's Fresnel; `roughness` (n,) is perceptual
     and `f0` (n,) is the reflectance head-on.
     """
-    light, normal = unit(values[:, 3:6]), shading.normal
     half = unit(light + view)
     nl, nv, nh = (np.clip(dot(normal, vector), 0, 1) for vector in (light, view, half))
     a2 = np.maximum(roughness, 0.045) ** 4
     distribution = a2 / (np.pi * (nh**2 * (a2 - 1) + 1) ** 2)
     visibility = 0.5 / np.maximum(nl * np.sqrt(nv**2 * (1 - a2) + a2) + nv * np.sqrt(nl**2 * (1 - a2) + a2), 1e-9)
     fresnel = f0 + (1 - f0) * (1 - np.clip(dot(view, half), 0, 1)) ** 5
-    return values[:, :3] * (np.pi * distribution * visibility * fresnel * nl * (nv > 0) * values[:, 6])[:, None]
+    return np.pi * distribution * visibility * fresnel * nl * (nv > 0)

@@ -22,6 +22,7 @@ _ABOVE_HORIZON = 0.002  # at exactly 90°, rounding decides whether Cycles light
 _PASSES: dict[str, dict[str, Any]] = {
     "direct": {"type": "DIFFUSE", "pass_filter": {"DIRECT"}},
     "indirect": {"type": "DIFFUSE", "pass_filter": {"INDIRECT"}},
+    "light": {"type": "DIFFUSE", "pass_filter": {"DIRECT", "INDIRECT"}},
     "ao": {"type": "AO"},
 }
 
@@ -37,10 +38,13 @@ class Meter:
         tree.links.new(normal.outputs["Vector"], white.inputs["Normal"])
         tree.links.new(white.outputs[0], output.inputs["Surface"])
 
-    def measure(self, patches: Patches, lobes: Array, quantity: str, samples: int, link_set: int = 0) -> Array:
-        """(n, 3) means over the patches of "direct" or "indirect" light as B = irradiance / π, or of "ao".
+    def measure(
+        self, patches: Patches, lobes: Array, quantity: str, samples: int, link_set: int | None = None
+    ) -> Array:
+        """(n, 3) means over the patches of "direct", "indirect" or all "light" as B = irradiance / π, or of "ao".
 
         Each is weighted by the cosine about its unit (n, 3) lobe, clipped at the patch's horizon.
+        Without a `link_set`, the meter is in no light-linking collection.
         The same questions always get the same answers.
         """
         scene = self._stage.scene
@@ -63,7 +67,7 @@ class Meter:
         return np.clip(np.nan_to_num(values), 0, 1e12)
 
     @contextmanager
-    def _rig(self, mesh: Any, width: int, height: int, link_set: int) -> Iterator[tuple[Any, Any]]:
+    def _rig(self, mesh: Any, width: int, height: int, link_set: int | None) -> Iterator[tuple[Any, Any]]:
         snapshot = self._stage.snapshot
         mesh.materials.append(self._material)
         image = bpy.data.images.new("GI Baker meter", width, height, alpha=True, float_buffer=True, is_data=True)
@@ -76,7 +80,8 @@ class Meter:
                 self._stage.scene.collection.objects.link(meter)
                 for ray in RAYS:
                     setattr(meter, ray, False)
-            for collection, state in zip(snapshot.link_collections, snapshot.link_sets[link_set], strict=True):
+            states = () if link_set is None else snapshot.link_sets[link_set]
+            for collection, state in zip(snapshot.link_collections, states, strict=False):
                 if state:
                     set_link_state(collection, meters[0], state)
             yield meters[0], image

@@ -58,6 +58,8 @@ class Lamp:
     spot_angle: float  # the whole cone, radians
     mode: str
     bounce_multiplier: float
+    spot_blend: float = 0.0  # the share of the cone over which it fades
+    radius: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,12 +77,15 @@ class Level:
         pick = np.indices((2, 2, 2)).reshape(3, 8).T
         boxes = [np.stack([m.positions.min(axis=(0, 1)), m.positions.max(axis=(0, 1))]) for m in self.meshes]
         corners = np.array([transform_points(boxes[i.mesh][pick, [0, 1, 2]], i.matrix) for i in self.instances])
+        corners = corners.reshape(-1, 8, 3)
         return np.stack([corners.min(axis=1), corners.max(axis=1)], axis=1)
 
     @cached_property
     def origin(self) -> Array:
         """The point from which light is traced, so that single precision suffices far from home."""
-        baked = self.bounds[[i.baked for i in self.instances]]
+        if not self.instances:
+            return np.zeros(3)
+        baked = self.bounds[[number for number, i in enumerate(self.instances) if i.baked] or slice(None)]
         low, high = baked.min(axis=(0, 1)), baked.max(axis=(0, 1))
         centre = np.round((low + high) / 2)
         return centre if np.abs(centre).max() > max(64, 4 * (high - low).max()) else np.zeros(3)

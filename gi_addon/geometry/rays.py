@@ -49,12 +49,12 @@ class Rays:
 
 
 class Blockers(Rays):
-    """The casting instances that are present while one LOD level is lit.
+    """The casting instances that are present while one LOD level is lit; if `opaque`, less what lets light through.
 
     The last row of each table below answers for a miss.
     """
 
-    def __init__(self, level: Level, lod: int = 0) -> None:
+    def __init__(self, level: Level, lod: int = 0, opaque: bool = False) -> None:
         corners, solid, clear, owner = [np.empty((0, 3, 3), np.float32)], [], [], []
         facts: dict[int, tuple[Array, Array]] = {}
         for number, instance in enumerate(level.instances):
@@ -65,11 +65,12 @@ class Blockers(Rays):
                 shell, volume = shells(mesh.positions)
                 see_through = np.array([level.surfaces[name].see_through for name in mesh.materials])[mesh.slot]
                 facts[instance.mesh] = (volume[shell] > 0) & ~see_through, see_through
-            placed = transform_points(mesh.positions, level.traced_matrix(instance)).astype(np.float32)
+            kept = ~facts[instance.mesh][1] if opaque else slice(None)
+            placed = transform_points(mesh.positions[kept], level.traced_matrix(instance)).astype(np.float32)
             corners.append(placed if np.linalg.det(instance.matrix) > 0 else placed[:, ::-1])
-            solid.append(facts[instance.mesh][0])
-            clear.append(facts[instance.mesh][1])
-            owner.append(np.full(len(mesh), number, np.int32))
+            solid.append(facts[instance.mesh][0][kept])
+            clear.append(facts[instance.mesh][1][kept])
+            owner.append(np.full(len(placed), number, np.int32))
         super().__init__(np.concatenate(corners))
         self.solid = np.concatenate([*solid, [False]])  # part of a closed, opaque shell that faces outwards
         self.see_through = np.concatenate([*clear, [False]])

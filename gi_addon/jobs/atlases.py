@@ -47,7 +47,9 @@ def bake_atlases(plan: Plan, tracer: Tracer, progress: Progress) -> AtlasLight:
             denoiser = Denoiser(settled.patches, texels.xy, open_links(texels, settled), network)
         field = tracer.field(settled.patches, sites.instance, denoiser if plan.denoiser != "none" else None)
         result.texels += len(sites)
+        traced = field["light"].copy()
         result.repaired += fill_buried(field, settled, texels.neighbours)
+        field["repaired"] = (field["light"] != traced).any(axis=1)
         if any(need.endswith("_lateral") for need in plan.needs):
             field |= {"normal": sites.normal, "tangent": sites.tangent}
         for name, values in field.items():
@@ -57,7 +59,7 @@ def bake_atlases(plan: Plan, tracer: Tracer, progress: Progress) -> AtlasLight:
 
     if layout.sizes and plan.settings.lightmaps.stitch:
         with progress.step("Stitching seams", "stitch", _STITCHING * starts[-1]):
-            light = [values for name, values in result.field.items() if name not in ("normal", "tangent")]
+            light = [values for name, values in result.field.items() if name not in ("normal", "tangent", "repaired")]
             stitch(light, layout.sizes, find_seams(level, layout, plan.blockers))
     return result
 

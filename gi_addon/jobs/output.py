@@ -13,8 +13,11 @@ from ..geometry.level import Instance
 from ..geometry.mesh import Mesh
 from ..lightmaps.clustering import block_layout, cluster_order
 from ..lightmaps.pixels import first_pixels
+from ..probes.cloud import Cloud
+from ..probes.volume import Volume
 from ..store.exr import write_exr
 from ..store.folder import image_name
+from ..store.probes import write_cloud, write_volume
 from ..store.scene_file import SceneFile
 from .plan import Plan
 from .vertex_light import VertexGroup
@@ -28,6 +31,10 @@ def write_atlases(plan: Plan, field: Field, scene: SceneFile, folder: Path) -> d
         _write_layers(plan, field, slice(starts[number], starts[number + 1]), size, number, folder)
         for number, size in enumerate(layout.sizes)
     ]
+    for number, atlas in enumerate(atlases if "repaired" in field else ()):
+        atlas["repaired"] = image_name(number, "repaired")
+        mask = field["repaired"][starts[number] : starts[number + 1]].reshape(*layout.sizes[number][::-1], 1)
+        write_exr(folder / atlas["repaired"], mask, ("Y",))
     parts = dict.fromkeys(placement.part for placement in layout.placements)
     meshes = {part: scene.add_mesh(scene.add_geometry(part.mesh, part.uv / part.size)) for part in parts}
     instances = []
@@ -70,12 +77,26 @@ def write_probe_lit(plan: Plan, scene: SceneFile) -> Entries:
     meshes: dict[Mesh, int] = {}
     entries = []
     for instance in plan.level.instances:
-        if instance.mode == "probe":
+        if instance.mode == "probe" or (instance.baked and not plan.settings.lightmaps.enabled):
             mesh, matrix = without_shear(plan.level.meshes[instance.mesh], instance.matrix)
             if mesh not in meshes:
                 meshes[mesh] = scene.add_mesh(scene.add_geometry(mesh))
             entries.append(_add_node(scene, instance, meshes[mesh], matrix))
     return entries
+
+
+def write_probes(plan: Plan, volumes: list[Volume], clouds: list[Cloud], folder: Path) -> dict[str, Entries]:
+    def described(write: Any, baked: list[Any], sources: list[Any]) -> Entries:
+        return [
+            write(probes, folder, number) | {"object": source.object, "direct": source.entry.direct}
+            for number, (probes, source) in enumerate(zip(baked, sources, strict=True))
+        ]
+
+    sources = plan.sources
+    return {
+        "volumes": described(write_volume, volumes, sources.volumes),
+        "probes": described(write_cloud, clouds, sources.clouds),
+    }
 
 
 def describe_lamps(plan: Plan) -> Entries:
@@ -89,6 +110,9 @@ def describe_lamps(plan: Plan) -> Entries:
             "direction": unit(-lamp.matrix[:3, 2]).tolist(),
             "color": list(lamp.color),
             "power": lamp.power,
+            "radius": lamp.radius,
+            "spot_angle": lamp.spot_angle,
+            "spot_blend": lamp.spot_blend,
         }
         for lamp in plan.level.lamps
     ]

@@ -1,6 +1,6 @@
 """Everything that is decided before light is traced."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from .. import limits
@@ -17,8 +17,10 @@ from ..geometry.orientation import orientation_notices
 from ..geometry.rays import Blockers
 from ..geometry.tangents import corner_tangents
 from ..lightmaps.shadowmask import assign_channels
+from ..probes.sources import Sources
 from ..scene.checks import file_notices
 from ..scene.snapshot import Snapshot, take_snapshot
+from ..scene.volumes import read_sources
 from ..settings.schema import Settings
 from .progress import Progress
 
@@ -36,6 +38,7 @@ class Plan:
     layers: tuple[str, ...]
     channels: dict[str, int]  # lamp object → shadowmask channel
     notices: list[Notice]
+    sources: Sources
     _blockers: dict[int, Blockers] = field(default_factory=dict)
 
     @property
@@ -67,6 +70,8 @@ class Plan:
         triangles = sum(len(self.level.meshes[instance.mesh]) for instance in self.level.instances)
         chunk = min(sum(pixels), max([CHUNK, *pixels]))
         working = 7e8 + 1200 * triangles + chunk * (330 + 12 * channels) + sum(pixels) * 4 * (channels + 6)
+        working += 1000 * self.sources.count + 5e8 * bool(self.sources)
+        memory = {"lightmap_bytes": 2 * channels * sum(pixels), "probe_bytes": self.sources.bytes}
         return {
             "warnings": [asdict(notice) for notice in self.notices],
             "left_out": [{"object": name, "reason": reason} for name, reason in self.level.left_out.items()],
@@ -74,7 +79,8 @@ class Plan:
             "atlas_sizes": [list(size) for size in self.layout.sizes],
             "texels_per_meter": self.layout.density,
             "coverage": round(self.layout.coverage, 4),
-            "memory": {"lightmap_bytes": 2 * channels * sum(pixels), "bake_bytes": int(working)},
+            "probe_count": self.sources.count,
+            "memory": memory | {"bake_bytes": int(working)},
             "device": self.device.name,
             "denoiser": self.denoiser,
         }
@@ -86,9 +92,11 @@ def make_plan(scene: Any, view_layer: Any, settings: Settings, progress: Progres
         neutralise(scene, view_layer, device)
         snapshot = take_snapshot(scene, view_layer, settings)
         level = snapshot.level
-        _require_bakeable(level)
+        sources = read_sources(scene, view_layer, snapshot, settings)
+        _require_bakeable(level, settings, sources)
     with progress.step("Unwrapping", "unwrap"):
-        layout = lay_out(level, settings, lambda done: progress.mark("Unwrapping", _PLANNING * done))
+        mapped = level if settings.lightmaps.enabled else replace(level, instances=[])
+        layout = lay_out(mapped, settings, lambda done: progress.mark("Unwrapping", _PLANNING * done))
     with progress.step("Checking", "check"):
         channels, crowded = assign_channels(level)
         notices = [*file_notices(scene, snapshot, settings), *orientation_notices(level), *layout.notices, *crowded]
@@ -96,11 +104,13 @@ def make_plan(scene: Any, view_layer: Any, settings: Settings, progress: Progres
         message = "No lamp is in Shadowmask mode, so the shadowmask is empty. Set the mode of the lamps that need it."
         notices.append(Notice("empty-shadowmask", "", message))
     layers = tuple(dict.fromkeys((*settings.layers, *(["shadowmask"] if channels else []))))
-    return Plan(settings, device, denoiser, snapshot, layout, layers, channels, notices)
+    return Plan(settings, device, denoiser, snapshot, layout, layers, channels, notices, sources)
 
 
-def _require_bakeable(level: Level) -> None:
-    if not any(instance.baked for instance in level.instances):
+def _require_bakeable(level: Level, settings: Settings, sources: Sources) -> None:
+    if not sources and not settings.lightmaps.enabled:
+        raise InputError("There is nothing to bake: lightmaps are off, and the scene has no volume or point cloud")
+    if not sources and not any(instance.baked for instance in level.instances):
         reasons = [f"{i.owner!r}: it is animated or probe-lit" for i in level.instances if i.mode == "probe"]
         reasons += [f"{name!r}: {reason}" for name, reason in level.left_out.items()]
         why = "; ".join(reasons[:3]) or "it has no faces, or is not the kind of file that its name says"

@@ -65,9 +65,12 @@ class Progress:
         # Costs are guessed in seconds; the guess counts as one second's worth of evidence.
         pace = (start - self._paced_from + self._per_cost) / (began - self._paced_since + 1)
         self._send(Step(stage, start, end, pace if self._per_cost else 0))
+        timed = sum(self._seconds.values())
         yield
         self._done = max(self._done, end)
-        self._seconds[timer] += time.monotonic() - began
+        # A step within this one has its own timer.
+        own = time.monotonic() - began - (sum(self._seconds.values()) - timed)
+        self._seconds[timer] += own
 
     @property
     def seconds(self) -> dict[str, float]:

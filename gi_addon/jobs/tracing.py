@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -18,7 +18,7 @@ from .plan import Plan
 from .progress import Progress
 
 # Noise depends on the batches, so their size must not depend on the machine.
-_BATCH = 2**19
+BATCH = 2**19
 _VISIBILITY_SAMPLES = 64  # AO and shadows are between 0 and 1, so they need no more
 
 Lobes = Callable[[Array], Array]  # (n, 3) normals → (k, n, 3) lobes
@@ -96,6 +96,33 @@ class Tracer:
             field["mask"][:, channel] = self._filtered(halves, halves[:0], denoiser)[0][:, 0]
         return field
 
+    def probes(self, positions: Array, normals: Array, samples: int, lamps_direct: bool) -> Array:
+        """(n, k, 3) B at (n, 3) points in tracing space, for each of (k, 3) normals. At most a batch of them."""
+        lobes = np.tile(normals, (len(positions), 1))
+        patches = Patches(np.repeat(positions, len(normals), axis=0), lobes, np.zeros((len(lobes), 2, 3)))
+        total = np.zeros((len(lobes), 3), np.float32)
+        self._stage.show_lod(0)
+        for item, gain in self._probe_passes(lamps_direct):
+            self._stage.light(item.lamps, item.bounces)
+            with self._progress.step("Tracing probes", "trace", self._trace_cost(item, len(lobes), samples)):
+                total += gain * self._meter.measure(patches, lobes, item.quantity, samples)
+        self.paths += len(lobes) * samples
+        return total.reshape(-1, len(normals), 3)
+
+    def probe_cost(self, readings: int, samples: int) -> float:
+        """Guessed seconds for `probes`."""
+        return sum(self._trace_cost(item, readings, samples) for item, _ in self._probe_passes(True))
+
+    def _probe_passes(self, lamps_direct: bool) -> list[tuple[Pass, float]]:
+        """Probes are not denoised, so one pass does for both parts unless the artist has set them apart."""
+        direct, indirect = self._passes["direct"], self._passes.get("indirect")
+        direct, gain = direct if lamps_direct else replace(direct, lamps={}), self._plan.settings.bake.bounce_multiplier
+        if indirect is None:
+            return [(direct, 1)]
+        if gain == 1 and direct.lamps == indirect.lamps:
+            return [(replace(indirect, quantity="light"), 1)]
+        return [(direct, 1), (indirect, gain)]
+
     def _filtered(self, flat: Array, sides: Array, denoiser: Denoiser | None) -> tuple[Array, Array]:
         """Denoise (halves, n, c) readings and, with the same weights, (k, n, c) side lobes."""
         value = flat.mean(axis=0)
@@ -116,7 +143,7 @@ class Tracer:
         for group in members(kinds[:, 0] * (kinds[:, 1].max() + 1) + kinds[:, 1]):
             lod, link_set = kinds[group[0]].tolist()
             self._stage.show_lod(lod)
-            for rows in np.array_split(group, -(-len(group) * count // _BATCH)):
+            for rows in np.array_split(group, -(-len(group) * count // BATCH)):
                 with self._progress.step(item.label, "trace", count * self._trace_cost(item, len(rows), samples)):
                     directions = lobes(patches.normal[rows]).reshape(-1, 3)
                     asked = patches.take(np.tile(rows, count))

@@ -5,6 +5,7 @@ from typing import Any
 import bpy
 
 from ..settings.option import Option, options
+from ..settings.probes import CONFIG_ONLY, CloudEntry, VolumeEntry
 from ..settings.schema import TABLES, LampRule, MaterialRule, ObjectRule
 
 _INHERIT = ("inherit", "Default", "Follow the collection, or else the scene", 0)
@@ -22,6 +23,8 @@ def _property(option: Option, default: Any) -> Any:
     if option.kind is str:
         return bpy.props.StringProperty(default=default or "", **common)
     make = bpy.props.IntProperty if option.kind is int else bpy.props.FloatProperty
+    if option.shape:
+        make, common = bpy.props.IntVectorProperty, common | {"subtype": "XYZ"}
     default = option.suggested if default is None else default
     return make(default=default, min=option.low, max=option.high, soft_max=option.soft_high or option.high, **common)
 
@@ -36,9 +39,13 @@ def _group(name: str, properties: dict[str, Any]) -> type:
     return type(f"GI_PG_{name}", (bpy.types.PropertyGroup,), {"__annotations__": properties})
 
 
+def _saved_options(section: type) -> dict[str, tuple[Option, Any]]:
+    return {key: entry for key, entry in options(section).items() if key not in ("name", *CONFIG_ONLY)}
+
+
 def _table(section: type) -> dict[str, Any]:
     properties = {}
-    for key, (option, default) in options(section).items():
+    for key, (option, default) in _saved_options(section).items():
         properties[key] = _property(option, default)
         if option.auto:
             properties[f"use_{key}"] = bpy.props.BoolProperty(
@@ -55,6 +62,24 @@ _TABLES = {name: _group(name, _table(section)) for name, section in TABLES.items
 _ROLE = {key: _inheritable(options(ObjectRule)[key][0]) for key in ("mode", "cast", "keep_uvs")}
 _ROLE |= _rule(ObjectRule, "density")
 _LAMP = _group("lamp", _rule(LampRule, "mode", "bounce_multiplier"))
+_PROBE_ROLES = [
+    ("none", "None", "An ordinary object"),
+    ("volume", "Volume", "A box with a grid of probes"),
+    ("cloud", "Point Cloud", "Probes at a mesh's vertices, or scattered in an Empty's box"),
+]
+_PROBES = _group(
+    "probes",
+    _table(CloudEntry)
+    | _table(VolumeEntry)
+    | {
+        "role": bpy.props.EnumProperty(
+            name="Probes", description="What it stands for", items=_PROBE_ROLES, options=set()
+        ),
+        "edits": bpy.props.StringProperty(
+            name="Edits", description="The states set on single probes", options={"HIDDEN"}
+        ),
+    },
+)
 _OUTPUT = bpy.props.StringProperty(
     name="Output",
     description="Folder for the bake; when empty, a folder beside the .blend, named after it",
@@ -66,12 +91,15 @@ _OWNERS = {
         "scene", {name: bpy.props.PointerProperty(type=group) for name, group in _TABLES.items()} | {"output": _OUTPUT}
     ),
     bpy.types.Object: _group(
-        "object", _ROLE | _rule(ObjectRule, "lod_group", "lod_level") | {"lamp": bpy.props.PointerProperty(type=_LAMP)}
+        "object",
+        _ROLE
+        | _rule(ObjectRule, "lod_group", "lod_level")
+        | {"lamp": bpy.props.PointerProperty(type=_LAMP), "probes": bpy.props.PointerProperty(type=_PROBES)},
     ),
     bpy.types.Collection: _group("collection", dict(_ROLE)),
     bpy.types.Material: _group("material", _rule(MaterialRule, "bounce_multiplier", "emission_multiplier")),
 }
-_CLASSES = (*_TABLES.values(), _LAMP, *_OWNERS.values())
+_CLASSES = (*_TABLES.values(), _LAMP, _PROBES, *_OWNERS.values())
 
 
 def register() -> None:
@@ -90,16 +118,37 @@ def unregister() -> None:
 
 def saved_settings(scene: Any) -> dict[str, dict[str, Any]]:
     """The scene's settings, in the form of a config file."""
-    tables: dict[str, dict[str, Any]] = {name: {} for name in TABLES}
-    for name, section in TABLES.items():
-        group = getattr(scene.gi_baker, name)
-        for key, (option, _) in options(section).items():
-            value = getattr(group, key)
-            if option.auto and not getattr(group, f"use_{key}"):
-                continue
-            if option.kind is tuple:
-                value = [choice for choice in option.choices or () if choice in value]
-            elif option.kind is float:
-                value = float(f"{value:.6g}")  # as typed, not as single precision holds it
-            tables[name][key] = value
-    return tables
+    return {name: _saved(getattr(scene.gi_baker, name), section) for name, section in TABLES.items()}
+
+
+def saved_entry(obj: Any, section: type) -> Any:
+    """The `VolumeEntry` or `CloudEntry` of an object."""
+    return section(name=obj.name, **_saved(obj.gi_baker.probes, section))
+
+
+def probe_role(obj: Any) -> str:
+    """Either "volume" or "cloud", or "" for an ordinary object."""
+    role = obj.gi_baker.probes.role
+    return role if obj.type in {"volume": ("EMPTY", "LIGHT_PROBE"), "cloud": ("EMPTY", "MESH")}.get(role, ()) else ""
+
+
+def meters_per_unit(scene: Any) -> float:
+    units = scene.unit_settings
+    return 1.0 if units.system == "NONE" else _as_typed(units.scale_length)
+
+
+def _saved(group: Any, section: type) -> dict[str, Any]:
+    values = {}
+    for key, (option, _) in _saved_options(section).items():
+        value = getattr(group, key)
+        if option.auto and not getattr(group, f"use_{key}"):
+            continue
+        if option.kind is tuple:
+            value = [choice for choice in option.choices or () if choice in value]
+        values[key] = tuple(value) if option.shape else _as_typed(value) if option.kind is float else value
+    return values
+
+
+def _as_typed(value: float) -> float:
+    """Not as single precision holds it."""
+    return float(f"{value:.6g}")

@@ -10,6 +10,7 @@ import bpy
 from ..settings.loading import ruled
 from ..settings.schema import Settings
 from .motion import is_animated
+from .properties import probe_role
 
 _LOD = re.compile(r"(?:(?<![A-Za-z])[Ll]od|(?<![A-Z])LOD)[ _.-]?(\d+)")
 
@@ -38,7 +39,7 @@ class Roles(dict[Any, Role]):
         values = self._saved(obj)
         values |= {"lod_group": obj.gi_baker.lod_group, "lod_level": obj.gi_baker.lod_level}
         rules = ruled(self._rules, obj.name)
-        values |= rules
+        values |= rules | ({"mode": "ignore"} if probe_role(obj) and obj.type == "MESH" else {})
         mode, animated = values.get("mode"), is_animated(obj)
         cast = values.get("cast", obj.visible_shadow and (not animated or mode in ("lightmap", "vertex")))
         lod = (values["lod_group"], values["lod_level"]) if values["lod_group"] else _lod_by_name(obj)

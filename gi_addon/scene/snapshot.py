@@ -17,6 +17,7 @@ from ..settings.schema import Settings
 from . import nodes
 from .evaluation import with_render_depsgraph
 from .meshes import digest, has_area, read_mesh, unwrap_state
+from .properties import meters_per_unit, probe_role
 from .roles import Roles
 
 _GEOMETRY = ("MESH", "CURVE", "SURFACE", "FONT", "META", "CURVES", "POINTCLOUD", "VOLUME")
@@ -37,6 +38,7 @@ class Snapshot:
     lod_ranks: dict[Any, tuple[int, bool]]  # LOD objects: rank, and whether it is the coarsest
     link_collections: list[Any]
     link_sets: list[LinkSet]
+    instanced_probes: list[tuple[str, Any, Array]]  # volumes and clouds in instances: name, object and matrix
 
 
 def take_snapshot(scene: Any, view_layer: Any, settings: Settings) -> Snapshot:
@@ -64,6 +66,7 @@ class _Reader:
         self._materials: dict[str, Any] = {}
         self._surfaces = {"": Surface()}
         self._left_out: dict[str, str] = {}
+        self._probes: list[tuple[str, Any, Array]] = []
 
     def read(self, depsgraph: Any) -> Snapshot:
         shown, lamps, top_level = [], [], {}
@@ -74,6 +77,10 @@ class _Reader:
             owner = entry.parent.original if entry.is_instance else source
             top_level[owner] = True
             self._name(owner), self._name(source)
+            if probe_role(source):
+                if owner != source:
+                    self._probes.append((self._instance_name(owner, source), source, np.array(entry.matrix_world)))
+                continue
             if not entry.show_self:
                 continue
             if obj.type == "LIGHT":
@@ -149,6 +156,8 @@ class _Reader:
             color=tuple(light.color),
             power=light.energy * 2 ** getattr(light, "exposure", 0),
             spot_angle=getattr(light, "spot_size", 2 * np.pi),
+            spot_blend=getattr(light, "spot_blend", 0.0),
+            radius=light.shadow_soft_size if light.type in ("POINT", "SPOT") else 0.0,
             **chosen,
         )
 
@@ -206,23 +215,24 @@ class _Reader:
                     lod_last=last,
                 )
             )
-        units = self._scene.unit_settings
         level = Level(
             [self._meshes[number] for number in used],
             _numbered(instances),
             _numbered(sorted(lamps, key=lambda lamp: (lamp.name, lamp.matrix.tolist()))),
             self._surfaces,
-            1.0 if units.system == "NONE" else float(f"{units.scale_length:.6g}"),
+            meters_per_unit(self._scene),
             self._omissions(instances),
         )
         objects = {name: obj for obj, name in self._names.items()}
-        return Snapshot(level, objects, top_level, self._materials, self._roles, ranks, collections, list(link_sets))
+        linking = collections, list(link_sets)
+        return Snapshot(level, objects, top_level, self._materials, self._roles, ranks, *linking, self._probes)
 
     def _omissions(self, instances: list[Instance]) -> dict[str, str]:
         reasons = dict(self._left_out)
         in_layer = set(self._view_layer.objects)
         for obj in self._scene.objects:
-            if obj not in self._names and (obj.type in (*_GEOMETRY, "LIGHT") or obj.instance_collection):
+            lit = obj.type in (*_GEOMETRY, "LIGHT") or obj.instance_collection
+            if lit and obj not in self._names and not probe_role(obj):
                 reasons[obj.name] = "it is hidden from render" if obj in in_layer else "its collection is excluded"
         reasons |= {i.source: "no camera sees its surface" for i in instances if i.mode == "hidden"}
         kept = {name for i in instances if i.mode != "hidden" for name in (i.owner, i.source)}

@@ -1,6 +1,7 @@
 """Turn config files, --set flags and saved values into checked settings."""
 
 import difflib
+import reprlib
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import MISSING, replace
@@ -10,7 +11,7 @@ from typing import Any
 
 from ..errors import InputError
 from .option import Option, options
-from .schema import RULES, TABLES, Settings
+from .schema import LISTS, TABLES, Settings
 
 Overrides = Mapping[str, Any]
 
@@ -50,10 +51,10 @@ def resolve(sources: Iterable[Overrides]) -> Settings:
             value = {rest: value} if dot else value
             if name in TABLES:
                 value = replace(getattr(settings, name), **_table(name, TABLES[name], value))
-            elif name in RULES:
+            elif name in LISTS:
                 if not isinstance(value, list | tuple):
                     raise InputError(f"{key} must be a list of tables: write [[{name}]], with double brackets")
-                rules = (RULES[name](**_table(name, RULES[name], entry)) for entry in value)
+                rules = (LISTS[name](**_table(name, LISTS[name], entry)) for entry in value)
                 value = (*getattr(settings, name), *rules)
             else:
                 raise _unknown(key)
@@ -92,6 +93,8 @@ def _table(name: str, section: type, values: Any) -> dict[str, Any]:
 def _checked(key: str, option: Option, value: Any) -> Any:
     if option.auto and value == "auto":
         return None
+    if option.shape:
+        return _nested(key, option, value)
     if option.kind is tuple and isinstance(value, str | list):
         value = (value,) if isinstance(value, str) else tuple(value)
     if option.kind is int and isinstance(value, float) and value.is_integer():
@@ -109,7 +112,16 @@ def _checked(key: str, option: Option, value: Any) -> Any:
     return option.kind(value)
 
 
+def _nested(key: str, option: Option, value: Any) -> tuple[Any, ...]:
+    count, *rest = option.shape
+    if not isinstance(value, list | tuple) or count not in (-1, len(value)):
+        expected = f"{count} numbers" if count > 0 else f"lists of {rest[0]} numbers"
+        raise InputError(f"{key} must be a list of {expected}, not {reprlib.repr(value)}")
+    inner = replace(option, shape=tuple(rest), auto=None)
+    return tuple(_checked(key, inner, item) for item in value)
+
+
 def _unknown(key: str) -> InputError:
-    known = {f"{name}.{k}": k for name, section in (TABLES | RULES).items() for k in options(section)}
+    known = {f"{name}.{k}": k for name, section in (TABLES | LISTS).items() for k in options(section)}
     close = [full for full, short in known.items() if short == key] or difflib.get_close_matches(key, known, 1)
     return InputError(f"Unknown setting {key!r}" + (f"; did you mean {close[0]}?" if close else ""))

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from .option import Option, options
-from .schema import PRESETS, RULES, TABLES
+from .probes import CONFIG_ONLY
+from .schema import LISTS, PRESETS, RULES, TABLES
 
 _HEAD = """\
 # Settings
@@ -17,8 +18,9 @@ _HEAD = """\
 Defaults come first, then the settings saved in the `.blend`, then `--config`, then each `--set`.
 An unknown key or a value out of range is an error that names it.
 
-Entries of a `[[list]]` add up over all those sources, override what is saved on the things that they
-match, and leave alone the keys that they omit. Later entries win.
+Entries of a `[[list]]` add up over all those sources. Those with a `match` override what is saved on the
+things that they match, and leave alone the keys that they omit; later entries win. `[[volumes]]` and
+`[[probes]]` are baked beside the ones placed in the scene.
 
 ## Presets
 
@@ -34,26 +36,31 @@ def reference() -> str:
     text = _HEAD
     for name, preset in PRESETS.items():
         text += f"| {name} | {preset.samples} | {preset.bounces} | {preset.density} | {preset.budget:,} |\n"
-    for name, section in (TABLES | RULES).items():
+    for name, section in (TABLES | LISTS).items():
         title = f"[{name}]" if name in TABLES else f"[[{name}]]"
         text += f"\n## `{title}`\n\n| Key | In the panel | Default | Values | Meaning |\n|---|---|---|---|---|\n"
         for key, (option, default) in options(section).items():
-            label = "" if key == "match" else option.label
-            text += f"| `{key}` | {label} | {_default(option, default)} | {_values(option)} | {option.help}. |\n"
+            label = "" if default is MISSING or key in CONFIG_ONLY else option.label
+            unset = _default(option, default, "as saved" if name in RULES else "unset")
+            text += f"| `{key}` | {label} | {unset} | {_values(option)} | {option.help}. |\n"
     return text
 
 
-def _default(option: Option, default: Any) -> str:
+def _default(option: Option, default: Any, unset: str) -> str:
     if default is MISSING:
         return "required"
     if default is None:
-        return f'`"auto"`: {option.auto}' if option.auto else "as saved"
+        return f'`"auto"`: {option.auto}' if option.auto else unset
     return f"`{json.dumps(default)}`"
 
 
 def _values(option: Option) -> str:
     if option.choices:
         return "<br>".join(f"`{key}`: {help}" for key, (_, help) in option.choices.items())
+    if option.shape:
+        return f"{'a list of ' * (len(option.shape) - 1)}`[x, y, z]`" + (
+            f", from {option.low}" * (option.low in (0, 1))
+        )
     if option.low is not None:
         return f"{option.low} to {option.high}"
     return "`true`, `false`" if option.kind is bool else "text"

@@ -5,6 +5,7 @@ from typing import Any
 
 from .export import Export
 from .option import option
+from .probes import CloudEntry, Placement, VolumeEntry
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,9 @@ class Bake:
 
 @dataclass(frozen=True)
 class Lightmaps:
+    enabled: bool = option(
+        True, bool, "Bake Lightmaps", "When off, only probes are baked, and the output folder keeps its lightmaps"
+    )
     texels_per_meter: float | None = option(
         None,
         float,
@@ -237,18 +241,22 @@ class MaterialRule:
     )
 
 
-TABLES: dict[str, type] = {"bake": Bake, "lightmaps": Lightmaps, "export": Export}
+TABLES: dict[str, type] = {"bake": Bake, "lightmaps": Lightmaps, "placement": Placement, "export": Export}
 RULES: dict[str, type] = {"objects": ObjectRule, "lamps": LampRule, "materials": MaterialRule}
+LISTS: dict[str, type] = RULES | {"volumes": VolumeEntry, "probes": CloudEntry}
 
 
 @dataclass(frozen=True)
 class Settings:
     bake: Bake = Bake()
     lightmaps: Lightmaps = Lightmaps()
+    placement: Placement = field(default_factory=Placement)
     export: Export = field(default_factory=Export)
     objects: tuple[ObjectRule, ...] = ()
     lamps: tuple[LampRule, ...] = ()
     materials: tuple[MaterialRule, ...] = ()
+    volumes: tuple[VolumeEntry, ...] = ()
+    probes: tuple[CloudEntry, ...] = ()
 
     @property
     def preset(self) -> Preset:

@@ -2,14 +2,18 @@
 
 import struct
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 
 from ..basis import LAYERS, dominant
 from ..basis.field import Shading
+from ..basis.volumes import Encoding, sh2, specular
 from ..errors import InputError
 from ..geometry.arrays import Array, unit
 from ..geometry.mesh import transform_normals, transform_points
@@ -17,9 +21,11 @@ from ..geometry.nearest import nearest_points
 from ..geometry.tangents import frames
 from ..geometry.triangles import interpolate
 from ..lightmaps.pixels import bilinear_taps, first_pixels
+from ..probes.volume import sample_all
 from .exr import read_exr
 from .glb import TO_GLTF, Glb
 from .manifest import inside, read_manifest
+from .probes import read_cloud, read_volume
 from .queries import Query
 from .scene_file import LIGHT_INDEX
 
@@ -36,43 +42,70 @@ class Surfaces:
     entry: Array  # (t,) index into `Bake.entries`
 
 
+_NO_SURFACES = Surfaces(*(np.empty((0, 3, k), np.float32) for k in (3, 3, 4, 2)), *np.empty((2, 0), int))
+_GLOSS = ("view", "roughness", "f0")
+
+Gloss = tuple[Array, Array, Array]  # (n, 3) unit vectors to the eye, (n,) roughness and (n,) reflectance head-on
+
+
 class Bake:
     def __init__(self, folder: Path) -> None:
         self._folder, self.manifest = folder, read_manifest(folder)
         self._pixels: dict[str, Array] = {}
-        try:
+        with self._reading():
             self._images = list(filter(None, (*self.manifest["atlases"], self.manifest["vertex_lightmap"])))
             self._sizes = [(int(image["size"][0]), int(image["size"][1])) for image in self._images]
             self._files = [{key: inside(folder, name) for key, name in i["layers"].items()} for i in self._images]
-            self.layers = [layer for layer in self._files[0] if layer in LAYERS]
+            self.layers = [layer for files in self._files[:1] for layer in files if layer in LAYERS]
             self.entries = [*self.manifest["instances"], *self.manifest["vertex_instances"]]
+            self.volumes = {entry["name"]: read_volume(entry, folder) for entry in self.manifest["volumes"]}
+            self.clouds = {entry["name"]: read_cloud(entry, folder) for entry in self.manifest["probes"]}
             glb = Glb.read(inside(folder, self.manifest["scene"]))
-            parts = [part for number in range(len(self.entries)) for part in self._triangles(glb, number)]
+            parts = [_NO_SURFACES, *(part for n in range(len(self.entries)) for part in self._triangles(glb, n))]
             self.surfaces = Surfaces(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Surfaces)))
-        except (OSError, ValueError, LookupError, TypeError, AttributeError, struct.error) as error:
-            raise InputError(f"The bake in {folder} is damaged ({error}); bake again") from error
+
+    @property
+    def sources(self) -> list[str]:
+        volumes = [f"volume:{name}" for name in self.volumes] + ["volumes"] * bool(self.volumes)
+        return [*self.layers, *volumes, *(f"probes:{name}" for name in self.clouds)]
 
     def sample(self, queries: list[Query]) -> list[list[float]]:
-        groups = defaultdict(list)
+        groups, sources = defaultdict(list), self.sources
         for number, query in enumerate(queries):
-            if query.source not in self.layers:
-                raise InputError(f"The bake has no source {query.source!r}; it has {', '.join(self.layers)}")
+            if query.source not in sources:
+                raise InputError(f"The bake has no source {query.source!r}; it has {', '.join(sources)}")
             groups[query.object, query.source, query.term].append(number)
         answers: dict[int, list[float]] = {}
         for (name, source, term), numbers in groups.items():
             asked = [queries[number] for number in numbers]
-            normal = unit(np.array([query.normal or (0, 0, 0) for query in asked], float))
-            triangle, weights = self.locate(np.array([query.position for query in asked], float), normal, name)
-            values, shading = self.read(source, triangle, weights), self.shading(triangle, weights, normal)
+            points = np.array([query.position for query in asked], float)
+            normal = unit(np.array([q.normal or (0, 0, q.of_probes) for q in asked], float))
+            gloss = None
             if term == "specular":
-                view, roughness, f0 = (
-                    np.array([getattr(q, key) for q in asked]) for key in ("view", "roughness", "f0")
-                )
-                result = dominant.specular(values, shading, unit(view.astype(float)), roughness, f0)
+                view, roughness, f0 = (np.array([getattr(q, key) for q in asked], float) for key in _GLOSS)
+                gloss = unit(view), roughness, f0
+            if asked[0].of_probes:
+                result = self.probe_light(source, points, normal, gloss)
             else:
-                result = LAYERS[source].decode(values, shading)
+                triangle, weights = self.locate(points, normal, name)
+                values, shading = self.read(source, triangle, weights), self.shading(triangle, weights, normal)
+                result = dominant.specular(values, shading, *gloss) if gloss else LAYERS[source].decode(values, shading)
             answers |= zip(numbers, np.round(result, 9).tolist(), strict=True)
         return [answers[number] for number in range(len(queries))]
+
+    def probe_light(self, source: str, points: Array, normal: Array, gloss: Gloss | None = None) -> Array:
+        """(n, 3) B from a volume, all volumes or a cloud, or with `gloss` the radiance that is reflected."""
+
+        def shade(encoding: Encoding, values: Array) -> Array:
+            return specular.ambient(encoding, values, normal, *gloss) if gloss else encoding.decode(values, normal)
+
+        kind, _, name = source.partition(":")
+        if kind == "volumes":
+            return sample_all(list(self.volumes.values()), points, normal, shade)
+        if kind == "volume":
+            return self.volumes[name].sample(points, normal, shade)
+        values = self.clouds[name].blend(points)
+        return specular.with_highlight(values, normal, *gloss) if gloss else shade(sh2, values[:, : sh2.CHANNELS])
 
     def locate(self, points: Array, facing: Array, name: str | None = None) -> tuple[Array, Array]:
         """The nearest triangle to each (n, 3) point, and the weights on it. Only a name reaches a coarse LOD."""
@@ -103,6 +136,22 @@ class Bake:
         frame = frames(surface, interpolate(self.surfaces.tangents[triangle], weights))
         normal = np.where(normal.any(axis=1, keepdims=True), normal, surface)
         return Shading(normal, frame, self.read("irradiance", triangle, weights))
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (
+            OSError,
+            EOFError,
+            ValueError,
+            LookupError,
+            TypeError,
+            AttributeError,
+            struct.error,
+            BadZipFile,
+        ) as error:
+            raise InputError(f"The bake in {self._folder} is damaged ({error}); bake again") from error
 
     def _layer(self, layer: str) -> Array:
         if layer not in self._pixels:

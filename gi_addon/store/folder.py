@@ -20,11 +20,22 @@ from ..settings.schema import Lightmaps
 from .manifest import NAME, Manifest, file_entries, read_manifest, write_manifest
 
 _WORK = ".gi-work"
-_OUR_IMAGE = re.compile(rf"(\d+|vertex)_({'|'.join(options(Lightmaps)['layers'][0].choices or ())})\.exr")
+_IMAGES = "|".join([*(options(Lightmaps)["layers"][0].choices or ()), "repaired"])
+# The folders that a bake writes into, and the names in each that are its own.
+_OURS = {"lightmaps": re.compile(rf"(\d+|vertex)_({_IMAGES})\.exr"), "probes": re.compile(r"(volume|cloud)_\d+\.npz")}
 
 
 def image_name(sheet: int | str, layer: str) -> str:
     return f"lightmaps/{sheet}_{layer}.exr"
+
+
+def probes_name(kind: str, number: int) -> str:
+    return f"probes/{kind}_{number}.npz"
+
+
+def claimed_folder(staging: Path) -> Path:
+    """The bake folder that a `Claim`'s staging folder will replace."""
+    return staging.parents[1]
 
 
 def seal(staging: Path, manifest: Manifest) -> None:
@@ -69,7 +80,8 @@ class Claim:
     def commit(self) -> Manifest:
         manifest = read_manifest(self.staging)
         names = [table[key] for table, key in file_entries(manifest)]
-        (self.folder / "lightmaps").mkdir(exist_ok=True)
+        for name in names:
+            (self.folder / name).parent.mkdir(exist_ok=True)
         (self.staging / "interim.json").replace(self.folder / NAME)
         for old in self._our_names():
             if old.relative_to(self.folder).as_posix() not in names:
@@ -83,8 +95,9 @@ class Claim:
         """Delete the bake's own files."""
         for path in (*self._our_names(), self.folder / NAME):
             path.unlink(missing_ok=True)
-        with suppress(OSError):
-            (self.folder / "lightmaps").rmdir()
+        for name in _OURS:
+            with suppress(OSError):
+                (self.folder / name).rmdir()
         self._created = self._created or [self.folder]
 
     def release(self) -> None:
@@ -105,13 +118,16 @@ class Claim:
                 shutil.rmtree(path, ignore_errors=True)
 
     def _our_names(self) -> list[Path]:
-        images = [path for path in self.folder.glob("lightmaps/*.exr") if _OUR_IMAGE.fullmatch(path.name)]
-        return [*self.folder.glob("scene.glb"), *images]
+        own = [
+            path for name, ours in _OURS.items() for path in self.folder.glob(f"{name}/*") if ours.fullmatch(path.name)
+        ]
+        return [*self.folder.glob("scene.glb"), *own]
 
     def _refuse_foreign_files(self, scene: Path | None) -> None:
-        taken, blocker = self._our_names(), self.folder / "lightmaps"
-        if blocker.exists() and not blocker.is_dir():
-            raise InputError(f"{blocker} is in the way of the lightmaps folder; choose another output folder")
+        taken = self._our_names()
+        for blocker in (self.folder / name for name in _OURS):
+            if blocker.exists() and not blocker.is_dir():
+                raise InputError(f"{blocker} is in the way of the {blocker.name} folder; choose another output folder")
         if scene and scene.resolve() in taken:
             raise InputError(f"The bake would overwrite its own input, {scene}; choose another output folder")
         if (self.folder / NAME).exists():

@@ -32,6 +32,7 @@ class Glb:
 
     def write(self, path: Path) -> None:
         document = {key: value for key, value in self.document.items() if value != []}
+        self.binary = self.binary or bytearray(4)  # a buffer may not be empty
         text = json.dumps(document | {"buffers": [{"byteLength": len(self.binary)}]}, allow_nan=False).encode()
         text += b" " * (-len(text) % 4)
         with path.open("wb") as file:

@@ -38,6 +38,9 @@ def file_entries(manifest: Manifest) -> Iterator[tuple[dict[str, Any], str]]:
     yield manifest, "scene"
     for image in filter(None, (*manifest["atlases"], manifest["vertex_lightmap"])):
         yield from ((image["layers"], layer) for layer in image["layers"])
+        if "repaired" in image:
+            yield image, "repaired"
+    yield from ((entry, "file") for entry in (*manifest["volumes"], *manifest["probes"]))
 
 
 def inside(folder: Path, name: str) -> Path:

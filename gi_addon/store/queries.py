@@ -20,6 +20,10 @@ class Query:
     roughness: float = 0.5
     f0: float = 0.04
 
+    @property
+    def of_probes(self) -> bool:
+        return self.source == "volumes" or self.source.startswith(("volume:", "probes:"))
+
 
 def parse_queries(queries: Any) -> list[Query]:
     if not isinstance(queries, list | tuple):
@@ -57,8 +61,8 @@ def _parse(query: Any) -> Query:
     parsed = Query(**values)
     if parsed.term not in ("diffuse", "specular"):
         raise InputError(f"term must be diffuse or specular, not {parsed.term!r}")
-    if parsed.term == "specular" and (parsed.source != "dominant" or parsed.view is None):
-        raise InputError('a specular term needs the source "dominant" and a view direction')
+    if parsed.term == "specular" and (not (parsed.of_probes or parsed.source == "dominant") or parsed.view is None):
+        raise InputError('a specular term needs a view direction, and probes or "dominant" as its source')
     return parsed
 
 

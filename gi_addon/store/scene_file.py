@@ -34,7 +34,7 @@ class SceneFile:
     def __init__(self, level: Level, exported: Glb, names: list[str], tangents: Callable[[Mesh], Array | None]) -> None:
         source = exported.document
         keys = ("materials", "textures", "images", "samplers", "extensionsUsed", "extensionsRequired")
-        head = {"asset": {"version": "2.0", "generator": "GI Baker"}, "scene": 0, "scenes": [{"nodes": []}]}
+        head = {"asset": {"version": "2.0", "generator": "GI Baker"}, "scene": 0, "scenes": [{}]}
         self.glb = Glb(head | {key: source[key] for key in keys if key in source})
         self._level, self._tangents = level, tangents
         for image in source.get("images", ()):
@@ -97,7 +97,7 @@ class SceneFile:
         if not np.array_equal(matrix, np.eye(4)):
             node["matrix"] = (TO_GLTF @ matrix @ TO_GLTF.T).T.ravel().tolist()
         number = self.glb.add("nodes", node)
-        self.glb.document["scenes"][0]["nodes"].append(number)
+        self.glb.document["scenes"][0].setdefault("nodes", []).append(number)
         return number
 
     def _renumber_uv_sets(self, name: str, material: dict[str, Any]) -> list[str]:

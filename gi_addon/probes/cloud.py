@@ -1,0 +1,79 @@
+"""A point cloud of probes, blended over Delaunay tetrahedra."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import Delaunay, cKDTree
+
+from ..geometry.arrays import Array, luminance, unit
+from ..geometry.nearest import nearest_points
+
+CHANNELS = 33  # SH L2, then the dominant light's direction and radiance
+# The corners of a regular grid's cell lie on one sphere, which gives flat tetrahedra. Sheared, they do not.
+_SHEAR = np.eye(3) + 1e-3 * np.array([(0, 1, 0.37), (0, 0, 0.61), (0, 0, 0)])
+_FLAT = 1e-4  # thickness, as a share of the width, below which a cloud loses a dimension
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    name: str
+    positions: Array  # (n, 3) world space
+    values: Array  # (n, CHANNELS)
+    tetrahedra: Array  # (t, 4) probes; none if the cloud is flat
+    neighbours: Array  # (t, 4) the tetrahedron opposite each corner, or −1
+    hull: Array  # (h, 3) probes; a line or a single point repeats corners
+
+    def weights(self, points: Array) -> tuple[Array, Array]:
+        """The (n, 4) probes that light world points, and their weights. Outside, the hull's nearest point answers."""
+        probes, weights = self._walk(points)
+        outside = np.flatnonzero(probes[:, 0] < 0)
+        if len(self.positions) == 1:
+            probes[:], weights[:, 0] = 0, 1
+        elif len(outside):
+            corners = self.positions[self.hull]
+            triangle, shares = nearest_points(corners, 0 * corners[:, 0], points[outside], 0 * points[outside])
+            probes[outside], weights[outside] = self.hull[triangle][:, [0, 1, 2, 2]], np.pad(shares, ((0, 0), (0, 1)))
+        return probes, weights
+
+    def blend(self, points: Array) -> Array:
+        """(n, CHANNELS). Directions count by their brightness, since a dark probe's is noise."""
+        probes, weights = self.weights(points)
+        around = self.values[probes]
+        values = np.einsum("nk,nkc->nc", weights, around)
+        values[:, 27:30] = unit(np.einsum("nk,nkc->nc", weights * luminance(around[..., 30:]), around[..., 27:30]))
+        return values
+
+    def _walk(self, points: Array) -> tuple[Array, Array]:
+        """Step towards each point through the face that it is furthest behind. Probes are −1 outside the hull."""
+        probes, weights = np.full((len(points), 4), -1), np.zeros((len(points), 4))
+        if not len(self.tetrahedra):
+            return probes, weights
+        rows, at = np.arange(len(points)), cKDTree(self.positions[self.tetrahedra].mean(axis=1)).query(points)[1]
+        for _ in range(len(self.tetrahedra)):
+            corners = self.positions[self.tetrahedra[at]]
+            sides = (corners[:, 1:] - corners[:, :1]).transpose(0, 2, 1)
+            rest = (np.linalg.pinv(sides) @ (points[rows] - corners[:, 0])[..., None])[..., 0]
+            found = np.column_stack([1 - rest.sum(axis=1), rest])
+            inside = found.min(axis=1) >= -1e-9
+            probes[rows[inside]], weights[rows[inside]] = self.tetrahedra[at[inside]], np.maximum(found[inside], 0)
+            at = np.where(inside, -1, self.neighbours[at, found.argmin(axis=1)])
+            rows, at = rows[at >= 0], at[at >= 0]
+            if not len(rows):
+                break
+        return probes, weights
+
+
+def connect(positions: Array) -> tuple[Array, Array, Array]:
+    """The tetrahedra, neighbours and hull of (n, 3) distinct points."""
+    centred, none = positions - positions.mean(axis=0), np.empty((0, 4), np.int32)
+    principal = centred @ np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
+    widths = np.ptp(principal, axis=0)
+    dimensions = int((widths > _FLAT * widths.max()).sum())
+    if dimensions == 3:
+        mesh = Delaunay(centred @ _SHEAR)
+        return mesh.simplices, mesh.neighbors, mesh.convex_hull
+    if dimensions == 2:
+        return none, none, Delaunay(principal[:, :2]).simplices
+    order = np.argsort(principal[:, 0]).astype(np.int32)
+    start, end = (order[:-1], order[1:]) if dimensions else (order[:1], order[:1])
+    return none, none, np.column_stack([start, end, end])

@@ -1,0 +1,93 @@
+"""Give visibility maps to the probes that are likeliest to leak, and apply the artist's edits."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.ndimage import distance_transform_edt
+
+from ..basis.volumes import ENCODINGS
+from ..basis.volumes.directions import AXES
+from ..geometry.arrays import Array, luminance
+from ..geometry.rays import Rays
+from . import edits
+from .grid import NEIGHBOURS
+from .validity import clear_between
+from .visibility import trace_maps
+from .volume import State, Volume
+
+AUTOMATIC_SHARE = 0.95  # of the budget; the rest is the artist's
+_LEAST_RISK = 0.05
+
+
+def risks(volume: Volume, rays: Rays, origin: Array) -> Array:
+    """(probes,) from 0 to 1: how much each differs in light from a neighbour that a wall hides from it.
+
+    `origin` is where the rays' space has its zero, in world space.
+    """
+    decode, count = ENCODINGS[volume.encoding].decode, len(volume.values)
+    light = np.column_stack([luminance(decode(volume.values, np.broadcast_to(axis, (count, 3)))) for axis in AXES])
+    total, positions = light.sum(axis=1), volume.positions - origin
+    measured, risk = volume.state <= State.MOVED, np.zeros(count)
+    # In near darkness a large ratio is still invisible.
+    dark = 0.02 * total[measured].sum() / max(measured.sum(), 1) + 1e-20
+    for step in NEIGHBOURS[:13]:
+        a, b = volume.grid.pairs(step)
+        difference = np.abs(light[a] - light[b]).sum(axis=1) / (total[a] + total[b] + dark)
+        # The inside of a solid matters only if it turns out to be an unlit room.
+        difference *= np.where(measured[a] & measured[b], 1, 0.1)
+        rows = np.flatnonzero(
+            (difference > _LEAST_RISK) & (np.maximum(volume.state[a], volume.state[b]) < State.CULLED)
+        )
+        rows = rows[~clear_between(rays, positions[a[rows]], positions[b[rows]])]
+        for own, other in ((a[rows], b[rows]), (b[rows], a[rows])):
+            # Light in a dark room shows more than shade on a bright wall.
+            risk[own] = np.maximum(risk[own], difference[rows] * np.where(total[own] > total[other], 1, 0.6))
+    return risk * measured
+
+
+def riskiest(risk: Sequence[Array], flags: Sequence[Array], budget: int) -> list[Array]:
+    """For each volume, which probes get a map: the artist's first, then the worst of all volumes."""
+    score, edited = np.concatenate(risk), np.concatenate(flags)
+    by_hand = np.flatnonzero(edited & edits.VISIBILITY)[:budget]
+    score[edited & (edits.VISIBILITY | edits.NO_VISIBILITY) != 0] = 0
+    worst = np.argsort(-score, kind="stable")[: min(int(AUTOMATIC_SHARE * budget), budget - len(by_hand))]
+    chosen = np.zeros(len(score), bool)
+    chosen[by_hand] = chosen[worst[score[worst] > 0]] = True
+    return np.split(chosen, np.cumsum([len(part) for part in risk])[:-1])
+
+
+def with_maps(volume: Volume, wanted: Array, rays: Rays, origin: Array) -> Volume:
+    """The volume with maps on exactly the (probes,) `wanted`. Those that it has already are not traced again."""
+    probes = np.flatnonzero(wanted)
+    known = volume.visibility[probes]
+    maps = np.empty((len(probes), *volume.maps.shape[1:]), np.float32)
+    maps[known >= 0] = volume.maps[known[known >= 0]]
+    maps[known < 0] = trace_maps(rays, volume.positions[probes[known < 0]] - origin, volume.grid.cell)
+    visibility = np.full(len(wanted), -1, np.int32)
+    visibility[probes] = np.arange(len(probes))
+    return replace(volume, visibility=visibility, maps=maps)
+
+
+def hold_nearest(volume: Volume) -> Volume:
+    """Give culled and disabled probes the nearest measured light, for engines that cannot skip them."""
+    unmeasured, idle = volume.state > State.MOVED, volume.state >= State.CULLED
+    if unmeasured.all() or not idle.any():
+        return volume
+    grid = volume.grid
+    cells = distance_transform_edt(unmeasured.reshape(grid.resolution[::-1]), grid.cell[::-1], False, True)
+    values = volume.values.copy()
+    values[idle] = values[grid.number(cells.reshape(3, -1).T[idle, ::-1])]
+    return replace(volume, values=values)
+
+
+def with_fallback(volumes: Sequence[Volume], flags: Sequence[Array]) -> list[Volume]:
+    """Mark the artist's fallback probe, or else a top corner of the largest volume, which is likeliest outdoors."""
+    marked = [np.flatnonzero(own & edits.FALLBACK) for own in flags]
+    owner = next((number for number, probes in enumerate(marked) if len(probes)), None)
+    if owner is None:
+        owner = int(np.argmax([v.grid.size.prod() * (v.state <= State.MOVED).any() for v in volumes]))
+        volume = volumes[owner]
+        height = np.round(volume.grid.positions()[:, 2] / volume.grid.cell.min())
+        marked[owner] = np.lexsort((-height, volume.state > State.MOVED))
+    return [replace(v, fallback=int(marked[owner][0]) if n == owner else -1) for n, v in enumerate(volumes)]

@@ -1,0 +1,115 @@
+"""Find probes that lie in geometry, and the nearest way out. Positions are in the rays' space."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..basis.volumes.directions import AXES, spiral
+from ..geometry.arrays import Array, group_sum, length, slices, unit
+from ..geometry.rays import Blockers, Hits, Rays
+from .grid import NEIGHBOURS, Grid
+
+_RING = np.arange(8) * np.pi / 4 + 0.1
+# Eight level rays, then the axes (a little askew, so that none runs along a face), then some all round.
+_DIRECTIONS = unit(
+    np.concatenate(
+        [
+            np.column_stack([np.cos(_RING), np.sin(_RING), 0.003 + 0 * _RING]),
+            np.add(AXES, (0.011, 0.017, 0.013)),
+            spiral(14),
+        ]
+    )
+)
+_COUNT = len(_DIRECTIONS)
+_TRIES = 6
+_MARGIN = 0.1  # of the smallest cell side, between a moved probe and the surface
+
+
+@dataclass(frozen=True)
+class Survey:
+    position: Array  # (n, 3) clear of any surface that it lay on
+    inside: Array  # (n,) it seems to be in geometry
+    exit: Array  # (n, 3) a place in the open within a cell of it; NaN if there is none, or no need
+
+
+def survey(rays: Blockers, positions: Array, axes: Array, cell: Array, clearance: float) -> Survey:
+    """Look around (n, 3) probes, whose cells have (3,) sides along the columns of `axes`."""
+    result = Survey(positions.copy(), np.empty(len(positions), bool), np.full_like(positions, np.nan))
+    for rows in slices(len(positions), 2**14):
+        position = result.position[rows]
+        hits = _step_off(rays, position, clearance)
+        result.inside[rows] = inside = _enclosed(rays, hits)
+        ways = np.where(hits.facing > 0, hits.distance, np.inf).reshape(-1, _COUNT)[inside]
+        result.exit[rows][inside] = _way_out(rays, position[inside], ways, axes, cell)
+    return result
+
+
+def clear_between(rays: Rays, start: Array, end: Array) -> Array:
+    """(n,) whether nothing lies between each pair of (n, 3) points."""
+    return rays.cast(start, unit(end - start), length(end - start)).triangle < 0
+
+
+def fill(rays: Rays, grid: Grid, positions: Array, values: Array, known: Array, wanted: Array) -> Array:
+    """Give the `wanted` probes, in place, the mean of the `known` neighbours that only one surface hides.
+
+    Returns which probes had any.
+    """
+    found = []
+    for step in NEIGHBOURS:
+        probe, other = grid.pairs(step)
+        keep = wanted[probe] & known[other]
+        probe, other = probe[keep], other[keep]
+        way = positions[other] - positions[probe]
+        there, back = rays.cast(positions[probe], unit(way)), rays.cast(positions[other], unit(-way))
+        keep = there.distance + back.distance >= 0.999 * length(way)
+        found.append((probe[keep], other[keep]))
+    probe, other = map(np.concatenate, zip(*found, strict=True))
+    count = np.bincount(probe, minlength=len(grid))
+    filled, slot = np.unique(probe, return_inverse=True)
+    values[filled] = group_sum(slot, values[other]) / count[filled, None]
+    return count > 0
+
+
+def _look(rays: Rays, positions: Array) -> Hits:
+    return rays.cast(np.repeat(positions, _COUNT, axis=0), np.tile(_DIRECTIONS, (len(positions), 1)))
+
+
+def _step_off(rays: Rays, positions: Array, clearance: float) -> Hits:
+    """Move probes that touch a surface to its front, in place, and return what they then see."""
+    # From exactly on a face, rays cannot tell its sides apart.
+    askew = clearance * np.array([0.05, 0.07, 0.06])
+    hits = _look(rays, positions + askew)
+    for _ in range(3):  # a corner has three faces
+        nearest = hits.distance.reshape(-1, _COUNT).argmin(axis=1) + _COUNT * np.arange(len(positions))
+        rows = np.flatnonzero(hits.distance[nearest] < clearance / 2)
+        ray = nearest[rows]
+        positions[rows] += hits.normal[ray] * (clearance + hits.distance[ray] * hits.facing[ray])[:, None]
+        again = (_COUNT * rows[:, None] + np.arange(_COUNT)).ravel()
+        for name, values in vars(_look(rays, positions[rows] + askew)).items():
+            getattr(hits, name)[again] = values
+    return hits
+
+
+def _enclosed(rays: Blockers, hits: Hits) -> Array:
+    """Cloth and leaves show their backs too, but not all round, and they are not closed."""
+    back = (hits.facing > 0).reshape(-1, _COUNT)
+    solid = back & rays.solid[hits.triangle].reshape(-1, _COUNT)
+    return (solid.mean(axis=1) >= 0.25) | (back.mean(axis=1) >= 0.75) | (back[:, :8].sum(axis=1) >= 7)
+
+
+def _way_out(rays: Blockers, positions: Array, ways: Array, axes: Array, cell: Array) -> Array:
+    """`ways` (n, rays) holds the distance to a back face along each direction."""
+    exits, margin = np.full_like(positions, np.nan), _MARGIN * float(cell.min())
+    ways[ways > 1 / np.abs(_DIRECTIONS @ axes / cell).max(axis=1)] = np.inf
+    for _ in range(_TRIES):
+        rows = np.flatnonzero(np.isfinite(ways).any(axis=1))
+        way = ways[rows].argmin(axis=1)
+        direction = _DIRECTIONS[way]
+        surface = positions[rows] + direction * ways[rows, way, None]
+        moved = surface + margin * direction
+        hits = _look(rays, moved)
+        # The way out may lead into the next wall, or under the floor.
+        good = ~_enclosed(rays, hits) & ((hits.facing > 0).reshape(-1, _COUNT).mean(axis=1) < 0.25)
+        good &= clear_between(rays, moved, surface + 0.02 * margin * direction)
+        exits[rows[good]], ways[rows[good]], ways[rows, way] = moved[good], np.inf, np.inf
+    return exits

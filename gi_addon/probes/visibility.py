@@ -1,0 +1,50 @@
+"""Visibility maps: what a probe sees around it, so that its light stops at walls.
+
+A map is a small octahedral depth map whose texels hold the whole plane that their ray met, as
+normal / distance. A depth alone is wrong between texels by more than a wall is thick; a plane is exact.
+"""
+
+import numpy as np
+
+from ..geometry.arrays import Array, dot, length, slices, unit
+from ..geometry.rays import Rays
+
+SIDE = 16
+NORMAL_BIAS = 0.01  # of the smallest cell side; also the depth at which a point is half hidden
+_FALLOFF = 24
+
+
+def _fold(xy: Array) -> Array:
+    return (1 - np.abs(xy[..., ::-1])) * np.where(xy < 0, -1, 1)
+
+
+def _directions() -> Array:
+    """(SIDE², 3). Texels lie on the square's very edge, so filtering never wraps."""
+    xy = np.stack(np.meshgrid(*[np.linspace(-1, 1, SIDE)] * 2), axis=-1).reshape(-1, 2)
+    z = 1 - np.abs(xy).sum(axis=1, keepdims=True)
+    return unit(np.hstack([np.where(z < 0, _fold(xy), xy), z]))
+
+
+def trace_maps(rays: Rays, positions: Array, cell: Array) -> Array:
+    """(n, SIDE, SIDE, 3) maps of probes at (n, 3) positions in the rays' space, in a grid of (3,) cells."""
+    maps, directions = np.zeros((len(positions), SIDE**2, 3), np.float32), _directions()
+    for rows in slices(len(positions), 2048):
+        origins = np.repeat(positions[rows], SIDE**2, axis=0)
+        hits = rays.cast(origins, np.tile(directions, (len(origins) // SIDE**2, 1)), 2 * float(length(cell)))
+        height = np.maximum(np.where(hits.triangle < 0, 1, hits.distance) * np.abs(hits.facing), 1e-3 * cell.min())
+        maps[rows] = (hits.normal * (np.sign(hits.facing) / height)[:, None]).reshape(-1, SIDE**2, 3)
+    return maps.reshape(-1, SIDE, SIDE, 3)
+
+
+def seen(maps: Array, number: Array, offset: Array, bias: float) -> Array:
+    """(n,) from 1 in plain view to almost 0, for points at (n, 3) offsets from the probes with these maps."""
+    on_octahedron = offset / np.maximum(np.abs(offset).sum(axis=1, keepdims=True), 1e-20)
+    xy = on_octahedron[:, :2]
+    at = (np.where(on_octahedron[:, 2:] < 0, _fold(xy), xy) + 1) / 2 * (SIDE - 1)
+    base, hidden = np.minimum(at.astype(int), SIDE - 2), np.zeros(len(offset))
+    for step in np.ndindex(2, 2):
+        x, y = (base + step).T
+        plane = maps[number, y, x]
+        depth = np.maximum(dot(plane, offset) - 1, 0) / np.maximum(length(plane), 1e-20)
+        hidden += np.where(step, at - base, 1 - at + base).prod(axis=1) * depth / (depth + bias)
+    return np.exp(-_FALLOFF * hidden)
