@@ -1,5 +1,7 @@
 """Bake, Check and Cancel."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,24 @@ from ..gi_addon.errors import BakeError
 from ..gi_addon.jobs.process import Job
 from ..gi_addon.jobs.request import Request
 from . import lightmaps, output, state
+
+
+def copy_request(context: Any, folder: Path, overrides: list[dict[str, Any]], allow_scripts: bool) -> Request:
+    """Save a copy of the open file into a worker's folder."""
+    from ..gi_addon.scene import loading
+
+    trusted = context.preferences.filepaths.use_scripts_auto_execute and not bpy.app.autoexec_fail
+    active = context.scene.name_full, context.view_layer.name
+    return Request(str(loading.save_copy(folder)), overrides, allow_scripts or trusted, active=active)
+
+
+@contextmanager
+def starting() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, RuntimeError) as error:  # Blender's operators fail with the latter
+        reason = " ".join(str(error).removeprefix("Error: ").split())
+        raise BakeError(f"Cannot start a worker on a copy of the file: {reason}") from error
 
 
 class JobOperator:
@@ -86,22 +106,13 @@ class JobOperator:
         return {"CANCELLED"}
 
     def _start(self, context: Any) -> state.Task:
-        from ..gi_addon.scene import loading
-
-        trusted = context.preferences.filepaths.use_scripts_auto_execute and not bpy.app.autoexec_fail
-        active = context.scene.name_full, context.view_layer.name
-
         def prepare(folder: Path) -> Request:
-            copy = str(loading.save_copy(folder))
-            return Request(copy, self.overrides(), self.allow_scripts or trusted, active=active)
+            return copy_request(context, folder, self.overrides(), self.allow_scripts)
 
         outcome, folder = state.outcome(context.scene), self.destination(context.scene)
         outcome.report, outcome.error = None, ""
-        try:
+        with starting():
             state.task = state.Task(Job(prepare, folder), folder, outcome)
-        except (OSError, RuntimeError) as error:  # Blender's operators fail with the latter
-            reason = " ".join(str(error).removeprefix("Error: ").split())
-            raise BakeError(f"Cannot start a worker on a copy of the file: {reason}") from error
         return state.task
 
     def _finish(self: Any, task: state.Task, result: dict[str, Any]) -> set[str]:
