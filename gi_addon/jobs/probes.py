@@ -24,7 +24,7 @@ from .tracing import BATCH, Tracer
 
 _PLACING, _GUARDING = 4e-5, 1e-5  # guessed seconds per probe
 _CLEARANCE = 0.02  # of a cell, and at most in metres, that a probe keeps from surfaces
-_GLIMPSE_SAMPLES = 4
+_GLIMPSE_SAMPLES = 16
 
 
 def probe_cost(plan: Plan, tracer: Tracer) -> float:
@@ -57,7 +57,8 @@ class ProbeBaker:
         volumes = list(map(self._volume, sources, flags))
         with self._progress.step("Looking for leaks", "visibility", _GUARDING * sum(map(len, flags))):
             budget = self._plan.settings.placement.visibility_budget
-            risks = [leaks.risks(v, self._rays, self._origin) if budget else 0.0 * v.state for v in volumes]
+            risks, behind = zip(*(leaks.risks(volume, self._rays, self._origin) for volume in volumes), strict=True)
+            volumes = [replace(volume, behind=probes) for volume, probes in zip(volumes, behind, strict=True)]
             chosen = leaks.riskiest(risks, flags, budget)
             volumes = [leaks.with_maps(*pair, self._rays, self._origin) for pair in zip(volumes, chosen, strict=True)]
             return leaks.with_fallback(list(map(leaks.hold_nearest, volumes)), flags)
@@ -84,6 +85,7 @@ class ProbeBaker:
             offset=(placed.position - centres).astype(np.float32),
             visibility=np.full(len(grid), -1, np.int32),
             maps=np.empty((0, visibility.SIDE, visibility.SIDE, 3), np.float32),
+            behind=np.full(len(grid), -1, np.int32),
             priority=entry.priority,
             blend=entry.blend / self._unit,
         )

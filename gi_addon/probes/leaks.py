@@ -18,17 +18,24 @@ from .volume import State, Volume
 
 AUTOMATIC_SHARE = 0.95  # of the budget; the rest is the artist's
 _LEAST_RISK = 0.05
+_DARK_ROOM = 0.7
 
 
-def risks(volume: Volume, rays: Rays, origin: Array) -> Array:
-    """(probes,) from 0 to 1: how much each differs in light from a neighbour that a wall hides from it.
+def risks(volume: Volume, rays: Rays, origin: Array) -> tuple[Array, Array]:
+    """How much each probe differs in light from a neighbour that a wall hides, from 0 to 1, and that neighbour.
 
-    `origin` is where the rays' space has its zero, in world space.
+    Both are (probes,). `origin` is where the rays' space has its zero, in world space.
     """
     decode, count = ENCODINGS[volume.encoding].decode, len(volume.values)
     light = np.column_stack([luminance(decode(volume.values, np.broadcast_to(axis, (count, 3)))) for axis in AXES])
     total, positions = light.sum(axis=1), volume.positions - origin
-    measured, risk = volume.state <= State.MOVED, np.zeros(count)
+    measured, active = volume.state <= State.MOVED, volume.state < State.CULLED
+    risk, behind = np.zeros(count), np.full(count, -1, np.int32)
+
+    def worsen(probe: Array, score: Array, culprit: Array) -> None:
+        worse = (score > risk[probe]) & measured[probe]
+        risk[probe[worse]], behind[probe[worse]] = score[worse], culprit[worse]
+
     # In near darkness a large ratio is still invisible.
     dark = 0.02 * total[measured].sum() / max(measured.sum(), 1) + 1e-20
     for step in NEIGHBOURS[:13]:
@@ -36,14 +43,18 @@ def risks(volume: Volume, rays: Rays, origin: Array) -> Array:
         difference = np.abs(light[a] - light[b]).sum(axis=1) / (total[a] + total[b] + dark)
         # The inside of a solid matters only if it turns out to be an unlit room.
         difference *= np.where(measured[a] & measured[b], 1, 0.1)
-        rows = np.flatnonzero(
-            (difference > _LEAST_RISK) & (np.maximum(volume.state[a], volume.state[b]) < State.CULLED)
-        )
+        rows = np.flatnonzero((difference > _LEAST_RISK) & active[a] & active[b])
         rows = rows[~clear_between(rays, positions[a[rows]], positions[b[rows]])]
         for own, other in ((a[rows], b[rows]), (b[rows], a[rows])):
             # Light in a dark room shows more than shade on a bright wall.
-            risk[own] = np.maximum(risk[own], difference[rows] * np.where(total[own] > total[other], 1, 0.6))
-    return risk * measured
+            worsen(own, difference[rows] * np.where(total[own] > total[other], 1, 0.6), other)
+
+    # A dark room's corner reaches into cells that have none of its probes.
+    outer, culprit = np.where((total > total[behind]) & (risk > _DARK_ROOM), 0.2 * risk, 0), behind.copy()
+    for step in NEIGHBOURS:
+        a, b = volume.grid.pairs(step)
+        worsen(a, outer[b] * (total[a] > total[b] / 4), culprit[b])
+    return risk, behind
 
 
 def riskiest(risk: Sequence[Array], flags: Sequence[Array], budget: int) -> list[Array]:

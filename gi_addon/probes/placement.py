@@ -16,7 +16,7 @@ from .volume import State
 Glimpse = Callable[[Array], Array]  # (n, 3) positions → (n,) rough brightness
 Sight = Callable[[Array], Array]  # (n, 3) positions → (n,) whether agents see them
 
-_LIT = 0.02  # of the open probes' median brightness
+_LIT, _LIT_THOUGH_CLOSED = 0.05, 0.005  # of the open probes' median brightness
 _WITNESSES = 256
 
 
@@ -53,7 +53,9 @@ def place(
         witnesses = open_air[:: len(open_air) // _WITNESSES + 1]
         brightness = glimpse(found.position[np.concatenate([suspects, witnesses])])
         usual = np.median(brightness[len(suspects) :]) if len(witnesses) else 0
-        inside[suspects] = brightness[: len(suspects)] <= _LIT * usual + 1e-9
+        inside[suspects] = (
+            brightness[: len(suspects)] <= usual * np.where(found.closed[suspects], _LIT_THOUGH_CLOSED, _LIT) + 1e-9
+        )
 
     position = np.where((inside & movable)[:, None], found.exit, found.position)
     cases = {

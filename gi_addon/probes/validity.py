@@ -29,16 +29,18 @@ _MARGIN = 0.1  # of the smallest cell side, between a moved probe and the surfac
 class Survey:
     position: Array  # (n, 3) clear of any surface that it lay on
     inside: Array  # (n,) it seems to be in geometry
+    closed: Array  # (n,) and mostly in geometry that no light can enter
     exit: Array  # (n, 3) a place in the open within a cell of it; NaN if there is none, or no need
 
 
 def survey(rays: Blockers, positions: Array, axes: Array, cell: Array, clearance: float) -> Survey:
     """Look around (n, 3) probes, whose cells have (3,) sides along the columns of `axes`."""
-    result = Survey(positions.copy(), np.empty(len(positions), bool), np.full_like(positions, np.nan))
+    result = Survey(positions.copy(), *np.empty((2, len(positions)), bool), np.full_like(positions, np.nan))
     for rows in slices(len(positions), 2**14):
         position = result.position[rows]
         hits = _step_off(rays, position, clearance)
         result.inside[rows] = inside = _enclosed(rays, hits)
+        result.closed[rows] = ((hits.facing > 0) & rays.solid[hits.triangle]).reshape(-1, _COUNT).mean(axis=1) > 0.9
         ways = np.where(hits.facing > 0, hits.distance, np.inf).reshape(-1, _COUNT)[inside]
         result.exit[rows][inside] = _way_out(rays, position[inside], ways, axes, cell)
     return result

@@ -22,7 +22,8 @@ def _directions() -> Array:
     """(SIDE², 3). Texels lie on the square's very edge, so filtering never wraps."""
     xy = np.stack(np.meshgrid(*[np.linspace(-1, 1, SIDE)] * 2), axis=-1).reshape(-1, 2)
     z = 1 - np.abs(xy).sum(axis=1, keepdims=True)
-    return unit(np.hstack([np.where(z < 0, _fold(xy), xy), z]))
+    # A little askew, since rays at round angles meet the very edges of boxes at round places.
+    return unit(np.hstack([np.where(z < 0, _fold(xy), xy), z]) + np.array([3e-4, 5e-4, 7e-4]))
 
 
 def trace_maps(rays: Rays, positions: Array, cell: Array) -> Array:

@@ -25,6 +25,8 @@ class State(IntEnum):
 # By state. None is 0, so that some probe always answers.
 WEIGHTS = np.array([1, 1, 1e-3, 1e-3, 1e-12, 1e-12], np.float32)
 LEAST_TRILINEAR = 1e-5
+# In the corner of a room, all eight probes may be outside. Then a ninth, from behind the wall, outweighs them.
+NINTH = 1e-3
 
 Shade = Callable[[Encoding, Array], Array]  # an encoding and (n, channels) values → (n, 3)
 
@@ -41,6 +43,7 @@ class Volume:
     offset: Array  # (probes, 3) from the cell's centre to where it was measured, along world axes
     visibility: Array  # (probes,) index into `maps`, or −1
     maps: Array  # (m, SIDE, SIDE, 3)
+    behind: Array  # (probes,) the probe of most different light that a wall hides from it, or −1
     priority: int = 0
     blend: float = 0.0  # Blender units outside the box over which it fades
     fallback: int = -1  # the probe that lights what is outside all volumes, if this volume has it
@@ -50,14 +53,20 @@ class Volume:
         return self.grid.positions() + self.offset
 
     def weights(self, points: Array, normals: Array) -> tuple[Array, Array]:
-        """The (n, 8) probes that light world points with these unit normals, and their weights, which sum to 1."""
+        """The (n, 9) probes that light world points with these unit normals, and their weights, which sum to 1."""
         probes, weights = self.grid.corners(points)
-        weights = (weights + LEAST_TRILINEAR) * WEIGHTS[self.state[probes]]
+        nearest = np.arange(len(points)), weights.argmax(axis=1)
+        weights, visible = (weights + LEAST_TRILINEAR) * WEIGHTS[self.state[probes]], np.ones(weights.shape)
         row, corner = np.nonzero(self.visibility[probes] >= 0)
         if len(row):
             probe, bias = probes[row, corner], NORMAL_BIAS * float(self.grid.cell.min())
             offset = (points + bias * normals)[row] - self.positions[probe]
-            weights[row, corner] *= seen(self.maps, self.visibility[probe], offset, bias)
+            visible[row, corner] = seen(self.maps, self.visibility[probe], offset, bias)
+        weights *= visible
+        ninth = self.behind[probes[nearest]]
+        lack = np.maximum(NINTH * (1 - visible[nearest]) - weights.sum(axis=1), 0)
+        probes = np.column_stack([probes, np.maximum(ninth, 0)])
+        weights = np.column_stack([weights, lack * WEIGHTS[self.state[ninth]] * (ninth >= 0)])
         return probes, weights / weights.sum(axis=1, keepdims=True)
 
     def sample(self, points: Array, normals: Array, shade: Shade) -> Array:

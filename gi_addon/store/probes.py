@@ -16,7 +16,7 @@ from .manifest import inside
 
 Entry = dict[str, Any]
 
-_VOLUME_ARRAYS = ("values", "state", "offset", "visibility", "maps")
+_VOLUME_ARRAYS = ("values", "state", "offset", "visibility", "maps", "behind")
 _CLOUD_ARRAYS = ("positions", "values", "tetrahedra", "neighbours", "hull")
 
 
@@ -55,6 +55,7 @@ def read_volume(entry: Entry, folder: Path) -> Volume:
     _require(volume.maps, (len(volume.maps), visibility.SIDE, visibility.SIDE, 3))
     _require(volume.state, (len(grid),), len(State))
     _require(volume.visibility, (len(grid),), len(volume.maps))
+    _require(volume.behind, (len(grid),), len(grid))
     _require(np.array(volume.fallback), (), len(grid))
     return volume
 
