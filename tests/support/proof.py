@@ -59,7 +59,7 @@ class Proof:
             spot.label: self.bake.rgb(
                 spot.position, spot.object, source, normal=TILT if spot.object == "Bumpy" else spot.normal
             )
-            for spot in spots or (self.moving if ":" in source else self.spots)
+            for spot in spots or (self.moving if source.startswith(("volume", "probes")) else self.spots)
         }
 
 
@@ -70,7 +70,7 @@ def to_gltf(vector):
 
 @cache
 def proof(name):
-    """ "sky", "yard" or "room", baked once per process. Needs the `registered` fixture, and resets the open file."""
+    """The "sky", "yard" or "room", baked once per process. Needs the `registered` fixture, and resets the open file."""
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
     spots, moving, settings = {"sky": _sky, "yard": _yard, "room": _room}[name]()
     parent = tempfile.mkdtemp(prefix="gi-proof-")
@@ -80,6 +80,17 @@ def proof(name):
 
 def white():
     return build.material("BsdfPrincipled", "White", Base_Color=1, Specular_IOR_Level=0, Roughness=1)
+
+
+def bumpy(name, location):
+    """A white square whose normal map holds `TILT` all over."""
+    bumps = white()
+    decode = build.feed(bumps, "Normal", "NormalMap")
+    picture = build.image(np.full((4, 4, 4), [*(TILT + 1) / 2, 1]), "Tilt", is_data=True)
+    build.feed(bumps, decode.inputs["Color"], "TexImage", image=picture)
+    square = build.plane(name, 1, location, material=bumps)
+    build.set_uvs(square, "UVMap", lambda p: p[:, :2] + 0.5)
+    return square
 
 
 def _sky():
@@ -115,11 +126,7 @@ def _yard():
     shade("Vertices roof", -4.5, 0.5)
     spots += [Spot("vertex lit", "Vertices", (-3.4, -0.6, 0)), Spot("vertex shaded", "Vertices", (-4.5, 0.5, 0))]
 
-    bumps = white()
-    decode = build.feed(bumps, "Normal", "NormalMap")
-    picture = build.image(np.full((4, 4, 4), [*(TILT + 1) / 2, 1]), "Tilt", is_data=True)
-    build.feed(bumps, decode.inputs["Color"], "TexImage", image=picture)
-    build.set_uvs(build.plane("Bumpy", 1, (0, -4, 0), material=bumps), "UVMap", lambda p: p[:, :2] + 0.5)
+    bumpy("Bumpy", (0, -4, 0))
     spots.append(Spot("bumpy", "Bumpy", (0, -4, 0)))
 
     layers = ["irradiance", "ao", "ao_directional", "dominant", "rnm", "sh"]
@@ -127,7 +134,7 @@ def _yard():
 
 
 def _room():
-    """Six black walls that glow in six colours, around a white block."""
+    """Six black walls that glow in six colours, around a white block, with a volume and a point cloud."""
     for side, (axis, color) in WALLS.items():
         glow = build.material(
             "BsdfPrincipled", side, Base_Color=0, Specular_IOR_Level=0, Emission_Color=color, Emission_Strength=1
@@ -138,7 +145,11 @@ def _room():
     spots = [Spot(side, "Block", tuple(0.25 * np.array(axis)), axis) for side, (axis, _) in WALLS.items()]
     aside = np.array([0.2, -0.1, 0.15])
     moving = [Spot(side, None, tuple(1.2 * np.array(axis) + aside), axis) for side, (axis, _) in WALLS.items()]
-    return spots, moving, {"samples": 64, "texels_per_meter": 4, "layers": ["irradiance", "sh", "dominant"]}
+    volume = {"name": "room", "center": [0, 0, 0], "size": [4, 4, 4], "resolution": [4, 4, 4], "encoding": "sh2"}
+    cloud = {"name": "cloud", "positions": (1.5 * (np.indices((3, 3, 3)).reshape(3, -1).T - 1)).tolist()}
+    cloud["positions"].remove([0, 0, 0])  # in the block
+    settings = {"samples": 64, "texels_per_meter": 4, "layers": ["irradiance", "sh", "dominant"]}
+    return spots, moving, settings | {"volumes": [volume], "probes": [cloud]}
 
 
 def errors(pixels, reference):
