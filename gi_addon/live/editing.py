@@ -1,0 +1,129 @@
+"""Apply the artist's edits to the worker's scene."""
+
+from dataclasses import replace
+from typing import Any
+
+import bpy
+import numpy as np
+from mathutils import Matrix
+
+from ..cycles.stage import Stage
+from ..geometry.arrays import Array, length
+from ..jobs.plan import Plan
+from ..scene import nodes
+from ..settings.loading import ruled
+from .values import write_values
+from .watching import Changes
+
+_LIKE_SCALE = np.log(1.1)  # within this an object keeps its texels
+
+
+class Editor:
+    """Owns the stage, and keeps `plan` true to it."""
+
+    def __init__(self, scene: Any, plan: Plan) -> None:
+        self.plan, self._world = plan, scene.world
+        self.outdated = False  # the edits show, but an ordinary bake would be set up differently by now
+        snapshot = plan.snapshot
+        self._objects = {obj.name_full: obj for obj in bpy.data.objects}
+        self._names = {obj: name for name, obj in snapshot.objects.items()}
+        self._saved = {name: np.array(obj.matrix_world) for name, obj in self._objects.items()}
+        # An object that only renders is not evaluated here, so the snapshot knows better.
+        plain = [instance for instance in plan.level.instances if instance.name == instance.owner]
+        self._saved |= {snapshot.objects[instance.owner].name_full: instance.matrix for instance in plain}
+        self._placed = dict(self._saved)
+        # The stage rewrites materials, so edits go to untouched copies.
+        self._originals = {name: material.copy() for name, material in snapshot.materials.items()}
+        self._worn = dict(snapshot.materials)
+        self._anchor = bpy.data.objects.new("GI Baker anchor", None)
+        self.stage = Stage(scene, snapshot, plan.settings)
+
+    def apply(self, changes: Changes) -> tuple[bool, dict[int, Array]]:
+        """Returns whether the light changes, and the 4×4 world-space motion of each instance that moved."""
+        relit = any(changes.get(kind) for kind in ("world", "lamps", "lamp_modes"))
+        if changes.get("world"):
+            write_values(self._world, changes["world"])
+        for name, values in changes.get("lamps", {}).items():
+            self._edit_lamp(self._objects[name], values)
+        for name, values in changes.get("lamp_modes", {}).items():
+            self._set_lamp_mode(self._objects[name], values)
+        for name in changes.get("materials", {}).keys() & self._originals.keys():
+            self._edit_material(name, changes["materials"][name])
+            relit = True
+        motions: dict[int, Array] = {}
+        for name, matrix in changes.get("matrices", {}).items():
+            relit |= self._move(name, np.array(matrix), motions)
+        if motions:
+            self._move_instances(motions)
+        return relit, motions
+
+    def _edit_lamp(self, obj: Any, values: dict[str, Any]) -> None:
+        lamps = [lamp.source for lamp in self.plan.level.lamps]
+        if self._names.get(obj) not in lamps:
+            return
+        self.stage.light(dict.fromkeys(lamps, 1.0), 0)
+        # A lamp has the properties of its new type only once it is fetched again.
+        for part in ({path: value for path, value in values.items() if path == '["type"]'}, values):
+            write_values(obj.data, part)
+        self.stage.adopt_lamp(self._names[obj])
+
+    def _set_lamp_mode(self, obj: Any, values: dict[str, Any]) -> None:
+        values = values | ruled(self.plan.settings.lamps, obj.name)
+        lamps, name = self.plan.level.lamps, self._names.get(obj)
+        # Which lamps get a shadowmask channel, and so lose their direct light, depends on all of them.
+        self.outdated |= "shadowmask" in (values["mode"], *(lamp.mode for lamp in lamps if lamp.source == name))
+        lamps[:] = [replace(lamp, **values) if lamp.source == name else lamp for lamp in lamps]
+
+    def _edit_material(self, name: str, values: dict[str, Any]) -> None:
+        write_values(self._originals[name], values)
+        old, new = self._worn[name], self._originals[name].copy()
+        level, label = self.plan.level, old.name
+        old.user_remap(new)
+        bpy.data.materials.remove(old)
+        new.name, self._worn[name] = label, new
+        before, surface = level.surfaces[name], nodes.describe(new)
+        self.stage.rewrite(name, new, surface.emits)
+        ghostly = any(not i.cast and name in level.meshes[i.mesh].materials for i in level.instances)
+        self.outdated |= replace(surface, emits=before.emits) != before or (ghostly and surface != before)
+
+    def _move(self, name: str, matrix: Array, motions: dict[int, Array]) -> bool:
+        """Place an object, and add the motions of its instances. Returns whether the light changes."""
+        obj, instances = self._objects.get(name), self.plan.level.instances
+        if obj is None:
+            return False
+        label = self._names.get(obj)
+        own = [number for number, instance in enumerate(instances) if instance.owner == label]
+        if own and not any(instances[number].cast or instances[number].mode != "probe" for number in own):
+            return False
+        if any(instance.source == label != instance.owner for instance in instances):
+            self.outdated = True  # its copies move by rules of their own
+            return False
+        if own:
+            saved = self._saved[name]
+            if np.linalg.det(matrix) * np.linalg.det(saved) <= 0:
+                self.outdated = True  # mirrored or flattened
+                return False
+            stretch = length(matrix[:3, :3].T) / length(saved[:3, :3].T)
+            baked = any(instances[number].baked for number in own)
+            self.outdated |= baked and bool(np.abs(np.log(stretch)).max() > _LIKE_SCALE)
+            motions |= dict.fromkeys(own, matrix @ np.linalg.inv(self._placed[name]))
+        self._placed[name] = matrix
+        # The matrix is final, so whatever led the object lets go. Only a parent's inverse can hold shear.
+        obj.animation_data_clear()
+        obj.constraints.clear()
+        obj.parent, obj.parent_type = self._anchor, "OBJECT"
+        obj.delta_location = obj.delta_rotation_euler = 0, 0, 0
+        obj.delta_rotation_quaternion, obj.delta_scale = (1, 0, 0, 0), (1, 1, 1)
+        obj.matrix_basis, obj.matrix_parent_inverse = Matrix(), Matrix(matrix.tolist())
+        return True
+
+    def _move_instances(self, motions: dict[int, Array]) -> None:
+        plan = self.plan
+
+        def moved(entry: Any, number: int) -> Any:
+            return replace(entry, matrix=motions[number] @ entry.matrix) if number in motions else entry
+
+        level = replace(plan.level, instances=[moved(entry, n) for n, entry in enumerate(plan.level.instances)])
+        vars(level)["origin"] = plan.level.origin  # the stage stays centred where it was
+        layout = replace(plan.layout, placements=[moved(entry, entry.instance) for entry in plan.layout.placements])
+        self.plan = replace(plan, snapshot=replace(plan.snapshot, level=level), layout=layout, _blockers={})

@@ -1,0 +1,57 @@
+"""The live worker: load the copy once, then answer edits until the artist's Blender ends it."""
+
+import json
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from itertools import count
+from pathlib import Path
+from typing import Any, NoReturn
+
+import bpy
+import numpy as np
+
+from ..jobs.progress import Progress
+from ..jobs.request import Request
+from ..jobs.worker import load
+from .refining import Update
+from .relighting import Relighter
+from .session import BAKE, INBOX
+
+
+def run(request: Request, send: Callable[..., None]) -> NoReturn:
+    folder, progress = Path(request.scene).parent, Progress(lambda step: send(step=asdict(step)))
+    plan = load(request, progress)
+    relighter = Relighter(bpy.context.scene, plan, folder / BAKE, progress)
+    send(sizes=relighter.sizes)
+    work: Iterator[Update] = iter(())
+    heard, told, numbers = 0, 0, count()
+    for messages in _inbox(folder / INBOX):
+        for message in messages:
+            relighter.hear(message)
+        if messages:
+            heard, work = heard + len(messages), relighter.work()
+            if relighter.editor.outdated:
+                send(outdated=True)
+        if update := next(work, None):
+            if update.light:
+                number = next(numbers)
+                np.savez(folder / f"light{number}.npz", pixels=update.light[0], values=update.light[1])
+                send(light=number)
+            send(answered=heard, stage=update.stage, fraction=float(update.fraction), finished=False)
+        elif told < heard:
+            told = heard
+            send(answered=heard, stage="Converged", fraction=1.0, finished=True)
+        else:
+            time.sleep(0.02)
+    raise AssertionError("the inbox never ends")
+
+
+def _inbox(path: Path) -> Iterator[list[dict[str, Any]]]:
+    """At each turn, the messages that have come since the last."""
+    unread = b""
+    path.touch()
+    with path.open("rb", buffering=0) as file:
+        while True:
+            *lines, unread = (unread + file.read()).split(b"\n")
+            yield [json.loads(line) for line in lines]
