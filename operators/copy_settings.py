@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 
 # Copying these would make unrelated objects into levels of one model.
-_OWN = {"rna_type", "name", "lamp", "lod_group", "lod_level"}
+_OWN = {"rna_type", "name", "lamp", "probes", "lod_group", "lod_level"}
 
 
 def _group(obj: Any) -> Any:

@@ -1,1 +1,175 @@
-CLASSES = ()
+"""Add, fit and bake volumes and point clouds."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from ..gi_addon.errors import InputError
+from ..gi_addon.scene.properties import probe_role
+from . import output
+from .bake import JobOperator
+
+
+def listed(context: Any) -> list[Any]:
+    return [obj for obj in context.view_layer.objects if probe_role(obj)]
+
+
+def current(context: Any) -> Any:
+    """The volume or cloud that the panel edits: the active one, or else a selected one, or else the first."""
+    return min(listed(context), key=lambda obj: (obj != context.active_object, not obj.select_get()), default=None)
+
+
+def _editing() -> Any:
+    # Imported late, so that enabling the add-on does not wait for SciPy.
+    from ..gi_addon.scene import volume_editing
+
+    return volume_editing
+
+
+class _Edit:
+    bl_options = {"REGISTER", "UNDO"}
+
+    @classmethod
+    def poll(cls: Any, context: Any) -> bool:
+        reason = "Switch to Object Mode" if context.mode != "OBJECT" else cls.obstacle(context)
+        if reason:
+            cls.poll_message_set(reason)
+        return not reason
+
+    @classmethod
+    def obstacle(cls, context: Any) -> str:
+        return ""
+
+    def execute(self: Any, context: Any) -> set[str]:
+        try:
+            self.edit(context)
+        except InputError as error:
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
+        return {"FINISHED"}
+
+
+class _EditBox(_Edit):
+    @classmethod
+    def obstacle(cls, context: Any) -> str:
+        obj = current(context)
+        return "" if obj and obj.type != "MESH" and not obj.library else "Add or select a volume of this file"
+
+
+class GI_OT_add_volume(_Edit, bpy.types.Operator):
+    bl_idname = "gi.add_volume"
+    bl_label = "Add Volume"
+    bl_description = "Add a grid of probes around the selected objects, or around the scene"
+
+    def edit(self, context: Any) -> None:
+        _select_only(context, _editing().add(context, "volume"))
+
+
+class GI_OT_add_cloud(_Edit, bpy.types.Operator):
+    bl_idname = "gi.add_cloud"
+    bl_label = "Add Cloud"
+    bl_description = "Add a region in which probes are scattered, around the selected objects or the scene"
+
+    def edit(self, context: Any) -> None:
+        _select_only(context, _editing().add(context, "cloud"))
+
+
+class GI_OT_cloud_from_mesh(_Edit, bpy.types.Operator):
+    bl_idname = "gi.cloud_from_mesh"
+    bl_label = "Cloud from Mesh"
+    bl_description = "Put a probe at each vertex of the active mesh, which is then left out of the lightmaps"
+
+    @classmethod
+    def obstacle(cls, context: Any) -> str:
+        obj = context.active_object
+        return "" if obj and obj.type == "MESH" and not obj.library and not probe_role(obj) else "Select a mesh"
+
+    def edit(self, context: Any) -> None:
+        context.active_object.gi_baker.probes.role = "cloud"
+
+
+class GI_OT_remove_volume(_Edit, bpy.types.Operator):
+    bl_idname = "gi.remove_volume"
+    bl_label = "Remove"
+    bl_description = "Delete this volume or cloud; a mesh or an adopted light probe stays, as an ordinary object"
+
+    @classmethod
+    def obstacle(cls, context: Any) -> str:
+        return "" if (obj := current(context)) and not obj.library else "Select a volume or cloud of this file"
+
+    def edit(self, context: Any) -> None:
+        obj = current(context)
+        if obj.type == "EMPTY" and not obj.children:
+            bpy.data.objects.remove(obj)
+        else:
+            obj.gi_baker.probes.role = "none"
+
+
+class GI_OT_fit_volume(_EditBox, bpy.types.Operator):
+    bl_idname = "gi.fit_volume"
+    bl_label = "Fit Volume"
+    bl_description = "Move and scale the volume around the selected objects or the scene; it keeps its rotation"
+
+    to: bpy.props.EnumProperty(  # type: ignore[valid-type]
+        name="To",
+        description="What the volume is fitted to",
+        items=[("SCENE", "Scene", "All that renders"), ("SELECTION", "Selection", "The selected objects")],
+    )
+
+    def edit(self, context: Any) -> None:
+        _editing().fit(context, current(context), context.selected_objects if self.to == "SELECTION" else None)
+
+
+class GI_OT_auto_height(_EditBox, bpy.types.Operator):
+    bl_idname = "gi.auto_height"
+    bl_label = "Auto Height"
+    bl_description = "Make the volume reach from the lowest to the highest of the objects in its footprint"
+
+    def edit(self, context: Any) -> None:
+        _editing().auto_height(context, current(context))
+
+
+class GI_OT_adopt_volumes(_Edit, bpy.types.Operator):
+    bl_idname = "gi.adopt_volumes"
+    bl_label = "Adopt Light Probes"
+    bl_description = "Bake Blender's own light-probe volumes too, at their resolution; EEVEE can still use them"
+
+    @classmethod
+    def obstacle(cls, context: Any) -> str:
+        return "" if _editing().adoptable(context) else "The scene has no other light-probe volume"
+
+    def edit(self, context: Any) -> None:
+        for obj in _editing().adoptable(context):
+            _editing().adopt(obj)
+
+
+class GI_OT_bake_probes(JobOperator, bpy.types.Operator):
+    bl_idname = "gi.bake_probes"
+    bl_label = "Bake Probes"
+    bl_description = "Bake volumes and point clouds alone, and keep the lightmaps of the last bake"
+
+    def destination(self, scene: Any) -> Path:
+        return output.folder(scene)
+
+    def overrides(self) -> list[dict[str, Any]]:
+        return [{"lightmaps.enabled": False}]
+
+
+def _select_only(context: Any, obj: Any) -> None:
+    for other in context.selected_objects:
+        other.select_set(False)
+    context.view_layer.objects.active = obj
+    obj.select_set(True)
+
+
+CLASSES = (
+    GI_OT_add_volume,
+    GI_OT_add_cloud,
+    GI_OT_cloud_from_mesh,
+    GI_OT_remove_volume,
+    GI_OT_fit_volume,
+    GI_OT_auto_height,
+    GI_OT_adopt_volumes,
+    GI_OT_bake_probes,
+)

@@ -1,1 +1,98 @@
-CLASSES = ()
+"""The scene's volumes and point clouds."""
+
+from typing import Any
+
+import bpy
+
+from ..gi_addon.errors import InputError
+from ..gi_addon.scene.properties import probe_role
+from ..operators.volumes import current, listed
+from .common import SubPanel, draw_facts, draw_setting, draw_text, size_text
+
+
+def _cost(obj: Any, scene: Any) -> tuple[int, int, str]:
+    """Probes and their bytes, or why it cannot be baked."""
+    from ..gi_addon.scene.volumes import cost_of
+
+    try:
+        return *cost_of(obj, scene), ""
+    except InputError as error:
+        return 0, 0, str(error)
+
+
+class GI_MT_add_probes(bpy.types.Menu):
+    bl_label = "More"
+    bl_description = "Other ways to add probes"
+
+    def draw(self, context: Any) -> None:
+        self.layout.operator("gi.add_cloud", icon="OUTLINER_DATA_POINTCLOUD")
+        self.layout.operator("gi.cloud_from_mesh", icon="MESH_DATA")
+        self.layout.operator("gi.adopt_volumes", icon="LIGHTPROBE_VOLUME")
+
+
+class GI_PT_volumes(SubPanel, bpy.types.Panel):
+    bl_label = "Volumes"
+
+    def draw_body(self, layout: Any, context: Any) -> None:
+        row = layout.row(align=True)
+        row.operator("gi.add_volume", icon="ADD")
+        row.menu("GI_MT_add_probes", text="", icon="DOWNARROW_HLT")
+        if not (chosen := current(context)):
+            return
+        costs = {obj: _cost(obj, context.scene) for obj in listed(context)}
+        column = layout.box().column(align=True)
+        for obj, (count, _, error) in costs.items():
+            split = column.split(factor=0.7, align=True)
+            split.alert = bool(error)
+            icon = "LIGHTPROBE_VOLUME" if probe_role(obj) == "volume" else "OUTLINER_DATA_POINTCLOUD"
+            button = split.operator(
+                "gi.select", text=obj.name, icon=icon, emboss=obj == chosen, depress=obj == chosen, translate=False
+            )
+            button.name = obj.name_full
+            label = split.row()
+            label.alignment = "RIGHT"
+            label.label(text="" if error else f"{count:,}", icon="ERROR" if error else "NONE")
+        count, size = (sum(cost[part] for cost in costs.values()) for part in (0, 1))
+        draw_facts(layout, {"Probes": f"{count:,}", "Memory": size_text(size)})
+        layout.operator("gi.bake_probes", icon="RENDER_STILL")
+        layout.separator()
+        if costs[chosen][2]:
+            draw_text(layout, costs[chosen][2], "ERROR")
+        self._draw_settings(layout, context, chosen)
+
+    def _draw_settings(self, layout: Any, context: Any, obj: Any) -> None:
+        saved = obj.gi_baker.probes
+        row = layout.row(align=True)
+        row.use_property_split = False
+        row.prop(obj, "name", text="")
+        row.operator("gi.remove_volume", text="", icon="X")
+        if obj.type != "MESH":
+            column = layout.column(align=True)
+            column.operator("gi.fit_volume", text="Fit to Selection").to = "SELECTION"
+            row = column.row(align=True)
+            row.operator("gi.fit_volume", text="Fit to Scene").to = "SCENE"
+            row.operator("gi.auto_height")
+        if probe_role(obj) == "volume":
+            layout.prop(saved, "use_resolution")
+            column = layout.column(align=True)
+            for key in ("resolution",) if saved.use_resolution else ("cell_width", "cell_height"):
+                column.prop(saved, key)
+            for key in ("encoding", "priority", "blend"):
+                layout.prop(saved, key)
+        elif obj.type != "MESH":
+            layout.prop(saved, "spacing")
+        layout.prop(saved, "direct")
+        layout.prop(saved, "walkable", placeholder="Mesh name, or auto")
+
+
+class GI_PT_placement(SubPanel, bpy.types.Panel):
+    bl_label = "Placement"
+    bl_parent_id = "GI_PT_volumes"
+    settings = tuple(f"placement.{key}" for key in ("auto_volume", "visibility_budget", "agent_height", "max_slope"))
+
+    def draw_body(self, layout: Any, context: Any) -> None:
+        for key in self.settings:
+            draw_setting(layout, context.scene, key)
+
+
+CLASSES = (GI_MT_add_probes, GI_PT_volumes, GI_PT_placement)

@@ -125,7 +125,7 @@ def test_a_probe_above_a_floor_agrees_with_its_lightmap(scene, bake, bounces, wa
     if wall:
         build.box("Wall", location=(1.5, 0, 1), scale=(0.2, 6, 2))
     volumes = [volume(name, (0, 0, 0.05), (1, 1, 0.1), encoding=name) for name in ENCODINGS]
-    result = bake(volumes=volumes, samples=64, texels_per_meter=2, bounces=bounces)
+    result = bake(volumes=volumes, samples=256, texels_per_meter=4, bounces=bounces)
     floor = result.at(ORIGIN, "Floor")
     for name in ENCODINGS:
         assert result.at((0, 0, 0.05), source=f"volume:{name}") == pytest.approx(floor, rel=0.05), name

@@ -14,6 +14,7 @@ from ..settings.probes import CloudEntry, VolumeEntry
 from .cloud import CHANNELS
 from .grid import Grid
 
+LEAST_FITTED = 2.0  # metres along each side of a box that is fitted to geometry, so that a flat floor gets headroom
 _FEWER = "use larger cells or smaller volumes"
 
 
@@ -90,9 +91,8 @@ class Sources:
 
     @property
     def bytes(self) -> int:
-        """Of the probes' light, as half floats."""
-        numbers = sum(len(volume.grid) * ENCODINGS[volume.entry.encoding].CHANNELS for volume in self.volumes)
-        return 2 * (numbers + sum(map(len, self.clouds)) * CHANNELS)
+        volumes = sum(len(volume.grid) * probe_bytes(volume.entry) for volume in self.volumes)
+        return volumes + sum(len(cloud) * probe_bytes(cloud.entry) for cloud in self.clouds)
 
     def check(self) -> None:
         names = Counter(source.entry.name for source in (*self.volumes, *self.clouds))
@@ -106,6 +106,11 @@ class Sources:
                 raise InputError(f"The point cloud {cloud.entry.name!r} has no probes; give it positions, mesh or size")
             limits.require(len(cloud), limits.CLOUD_PROBES, f"probes for {cloud.entry.name!r}", "use a volume")
         limits.require(self.count, limits.PROBES, "probes", _FEWER)
+
+
+def probe_bytes(entry: VolumeEntry | CloudEntry) -> int:
+    """Of one probe's light, as half floats."""
+    return 2 * (ENCODINGS[entry.encoding].CHANNELS if isinstance(entry, VolumeEntry) else CHANNELS)
 
 
 def volume_grid(entry: VolumeEntry, box: Box, meters_per_unit: float) -> Grid:

@@ -13,7 +13,16 @@ from ..geometry.arrays import Array
 from ..geometry.level import Level
 from ..geometry.mesh import transform_points
 from ..probes.grid import Grid
-from ..probes.sources import Box, CloudSource, Sources, VolumeSource, cloud_region, volume_grid
+from ..probes.sources import (
+    LEAST_FITTED,
+    Box,
+    CloudSource,
+    Sources,
+    VolumeSource,
+    cloud_region,
+    probe_bytes,
+    volume_grid,
+)
 from ..settings.probes import CloudEntry, VolumeEntry
 from ..settings.schema import Settings
 from .meshes import read, read_triangles
@@ -48,12 +57,18 @@ def grid_of(obj: Any, scene: Any) -> Grid | None:
     return make(entry_of(obj), box_of(obj), meters_per_unit(scene))
 
 
+def cost_of(obj: Any, scene: Any) -> tuple[int, int]:
+    """How many probes an object asks for at most, and their bytes."""
+    count = len(grid_of(obj, scene) or obj.data.vertices)
+    return count, count * probe_bytes(entry_of(obj))
+
+
 def scene_box(level: Level) -> Box | None:
     shown = [instance.mode != "hidden" for instance in level.instances]
     if not any(shown):
         return None
     return Box.around(
-        level.bounds[shown].min(axis=(0, 1)), level.bounds[shown].max(axis=(0, 1)), 2 / level.meters_per_unit
+        level.bounds[shown].min(axis=(0, 1)), level.bounds[shown].max(axis=(0, 1)), LEAST_FITTED / level.meters_per_unit
     )
 
 
