@@ -1,0 +1,162 @@
+"""Digests of what a bake depends on, which tell later what has changed.
+
+Only original data is read, so the open file and a worker's copy of it give the same answer.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import bpy
+import numpy as np
+
+from . import nodes
+from .meshes import digest, read, shape_digest
+from .properties import saved_settings
+
+Fingerprint = dict[str, Any]
+
+_SURFACES = ("MESH", "CURVE", "SURFACE", "FONT", "META")
+# Properties that only arrange the interface, or name things.
+_COSMETIC = (
+    *("rna_type", "name", "select", "active", "is_active", "show_", "use_pin_to_last", "open_", "panels"),
+    *("bakes", "node_warnings", "frame_current", "texspace", "cycles", "animation_data"),
+)
+_DEEPEST = 5
+
+
+class Fingerprinter:
+    """Remembers each data-block's digest until it is told to forget it."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, Any] = {}
+
+    def forget(self, block: Any) -> None:
+        self._known.pop(block.session_uid, None)
+
+    def take(self, scene: Any, view_layer: Any) -> Fingerprint:
+        objects, materials, contents = {}, {}, {}
+        for obj, roles in rendered_objects(view_layer.layer_collection).items():
+            entry = self._once(obj, self._object)
+            collection = obj.instance_collection if obj.instance_type == "COLLECTION" else None
+            if not (collection or obj.type in (*_SURFACES, "LIGHT") or is_probe_holder(obj)):
+                continue
+            if collection and collection not in contents:
+                members = [self._once(member, self._object) for member in collection.all_objects]
+                contents[collection] = digest(*([*m.values()] for m in members))
+            objects[obj.name] = entry | {"collections": roles, "contents": contents.get(collection, "")}
+        for material in bpy.data.materials:
+            if material.users:
+                materials[material.name_full] = self._once(material, self._material)
+        settings = saved_settings(scene)
+        return {
+            "version": list(bpy.app.version[:2]),
+            "objects": objects,
+            "materials": materials,
+            "world": self._once(scene.world, self._world) if scene.world else "",
+            "settings": {f"{table}.{key}": value for table in settings for key, value in settings[table].items()},
+        }
+
+    def _once(self, block: Any, work: Callable[[Any], Any]) -> Any:
+        if block.session_uid not in self._known:
+            self._known[block.session_uid] = None  # data-blocks may refer to each other
+            self._known[block.session_uid] = work(block)
+        return self._known[block.session_uid]
+
+    def _object(self, obj: Any) -> dict[str, Any]:
+        visibility = obj.visible_camera, obj.visible_shadow, obj.visible_diffuse, obj.is_holdout
+        return {
+            "type": obj.type,
+            "matrix": np.nan_to_num(np.array(pose(obj)), posinf=0, neginf=0).ravel().tolist(),
+            "mesh": self._once(obj.data, _mesh) if obj.type == "MESH" else "",
+            "data": digest(
+                [self._values(modifier) for modifier in obj.modifiers if modifier.show_render],
+                self._once(obj.data, self._data) if obj.data and obj.type != "MESH" else "",
+            ),
+            "settings": digest(self._values(obj.gi_baker), visibility),
+            "materials": [slot.material.name_full for slot in obj.material_slots if slot.material],
+        }
+
+    def _data(self, data: Any) -> str:
+        own = self._values(data, bpy.types.ID)
+        return digest(own, self._shader(data) if isinstance(data, bpy.types.Light) else "")
+
+    def _material(self, material: Any) -> str:
+        return digest(self._shader(material) or material.diffuse_color[:], self._values(material.gi_baker))
+
+    def _world(self, world: Any) -> str:
+        return digest(self._shader(world) or world.color[:])
+
+    def _shader(self, block: Any) -> list[Any]:
+        return [self._node(node) for node in nodes.used_nodes(block)]
+
+    def _node(self, node: Any) -> list[Any]:
+        sockets = [*node.inputs, *node.outputs]
+        values = [self._value(getattr(socket, "default_value", None), 0) for socket in sockets]
+        links = [
+            [(link.from_node.name, link.from_socket.identifier) for link in s.links] for s in node.inputs if s.is_linked
+        ]
+        return [node.bl_idname, node.mute, values, links, self._values(node, bpy.types.Node)]
+
+    def _values(self, struct: Any, base: Any = None, depth: int = 0) -> list[Any]:
+        """All that an artist can set on a struct, but for what it inherits from `base`."""
+        found = [self._value(getattr(struct, name), depth + 1) for name in _settable(struct, base)]
+        if isinstance(struct, bpy.types.NodesModifier) and bpy.app.version < (5, 2):
+            found += [self._value(value, depth + 1) for value in struct.values()]
+        return found
+
+    def _value(self, value: Any, depth: int) -> Any:
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, set):
+            return sorted(value)
+        if isinstance(value, bpy.types.Object):
+            return np.array(pose(value)).tolist(), self._once(value.data, _mesh) if value.type == "MESH" else ""
+        if isinstance(value, bpy.types.NodeTree):
+            # Not remembered, since an edit inside a group is reported for its users.
+            return digest([self._node(node) for node in value.nodes]) if not value.is_embedded_data else None
+        if isinstance(value, bpy.types.ID):
+            return value.name_full
+        if depth > _DEEPEST or isinstance(value, bpy.types.Node):
+            return None
+        if isinstance(value, bpy.types.bpy_struct):
+            return self._values(value, depth=depth)
+        return [self._value(item, depth + 1) for item in value]
+
+
+def fingerprint(scene: Any, view_layer: Any) -> Fingerprint:
+    return Fingerprinter().take(scene, view_layer)
+
+
+def pose(obj: Any) -> Any:
+    """The world matrix without constraints. `matrix_world` is not kept up for objects that the viewport hides."""
+    return pose(obj.parent) @ obj.matrix_parent_inverse @ obj.matrix_basis if obj.parent else obj.matrix_basis
+
+
+def is_probe_holder(obj: Any) -> bool:
+    return False
+
+
+def rendered_objects(layer: Any, above: str = "") -> dict[Any, str]:
+    """The objects that a render of a layer collection shows, each with its collections' bake settings as text."""
+    if layer.exclude or layer.collection.hide_render:
+        return {}
+    ours = layer.collection.gi_baker
+    chosen = [(name, getattr(ours, name)) for name in _settable(ours)]
+    roles = above + "".join(f"{name}={value} " for name, value in chosen if value not in ("inherit", 1))
+    found = {obj: roles for obj in layer.collection.objects if not obj.hide_render}
+    for child in layer.children:
+        found = rendered_objects(child, roles) | found
+    return found
+
+
+def _mesh(mesh: Any) -> str:
+    faces = mesh.polygons
+    return digest(shape_digest(mesh), read(faces, "material_index", np.int32), read(faces, "use_smooth", bool))
+
+
+def _settable(struct: Any, base: Any = None) -> Iterator[str]:
+    for entry in struct.bl_rna.properties:
+        name = entry.identifier
+        inherited = base is not None and name in base.bl_rna.properties
+        if not (inherited or name.startswith(_COSMETIC) or (entry.is_readonly and not hasattr(entry, "fixed_type"))):
+            yield name

@@ -1,0 +1,89 @@
+"""Compare the scene as it is with the scene as it was baked."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..scene.fingerprint import Fingerprint
+from ..settings.option import options
+from ..settings.schema import TABLES
+
+_NO_EFFECT = ("bake.device", "bake.scheduler", "export.")
+
+
+@dataclass
+class Changes:
+    names: dict[str, str] = field(default_factory=dict)  # an object's name in the bake → its name now
+    reshaped: set[str] = field(default_factory=set)  # names in the bake whose baked geometry no longer fits
+    notes: list[str] = field(default_factory=list)  # what makes the bake out of date
+
+
+def compare(baked: Fingerprint, now: Fingerprint, followed: dict[str, str], moving: set[str]) -> Changes:
+    """`followed` holds the names of objects already recognised. Those in `moving` have no effect on the bake."""
+    changes = Changes(_match(baked["objects"], now["objects"], followed))
+    # Digests of settings are comparable only within one version of Blender.
+    alike = baked["version"] == now["version"]
+    for name, old in baked["objects"].items():
+        if name not in changes.names:
+            if name not in moving:
+                changes.notes.append(f"{name} was deleted or hidden")
+            continue
+        current = changes.names[name]
+        new = now["objects"][current]
+        if old == new:
+            continue
+        differs = {key for key in old if old[key] != new[key] and (alike or key == "mesh")}
+        if name not in moving:
+            if differs & {"mesh", "data", "contents"}:
+                changes.reshaped.add(name)
+                changes.notes.append(f"{current} was edited")
+            if not _same_place(old, new):
+                changes.notes.append(f"{current} was moved")
+            if "materials" in differs and _looks(baked, old) != _looks(now, new):
+                changes.notes.append(f"{current} has other materials")
+        if differs & {"settings", "collections"}:
+            changes.notes.append(f"{current} has other settings")
+    recognised = set(changes.names.values())
+    changes.notes += [f"{name} was added" for name in now["objects"] if name not in recognised]
+    if alike:
+        worn = {name for key, entry in baked["objects"].items() if key not in moving for name in entry["materials"]}
+        edited = [name for name in sorted(worn) if now["materials"].get(name) not in (None, baked["materials"][name])]
+        changes.notes += [f"The material {name} was edited" for name in edited]
+        if baked["world"] != now["world"]:
+            changes.notes.append("The world was edited")
+    return _with_settings(changes, baked["settings"], now["settings"])
+
+
+def _match(baked: dict[str, Any], now: dict[str, Any], followed: dict[str, str]) -> dict[str, str]:
+    names = {old: new for old, new in followed.items() if new in now}
+    taken = set(names.values())
+    names |= {name: name for name in baked if name not in names and name in now and name not in taken}
+    # What stands where a missing object stood, with the same shape, is that object under another name.
+    taken = set(names.values())
+    strangers = {_identity(entry): name for name, entry in now.items() if name not in taken}
+    for name, entry in baked.items():
+        if name not in names and (twin := strangers.pop(_identity(entry), None)):
+            names[name] = twin
+    return names
+
+
+def _identity(entry: dict[str, Any]) -> tuple[Any, ...]:
+    return entry["type"], entry["mesh"], *entry["matrix"]
+
+
+def _same_place(old: dict[str, Any], new: dict[str, Any]) -> bool:
+    return old["matrix"] == new["matrix"] or np.allclose(old["matrix"], new["matrix"], rtol=1e-6, atol=1e-5)
+
+
+def _looks(fingerprint: Fingerprint, entry: dict[str, Any]) -> list[str | None]:
+    return [fingerprint["materials"].get(name) for name in entry["materials"]]
+
+
+def _with_settings(changes: Changes, baked: dict[str, Any], now: dict[str, Any]) -> Changes:
+    for table, section in TABLES.items():
+        for key, (option, _) in options(section).items():
+            dotted = f"{table}.{key}"
+            if baked.get(dotted) != now.get(dotted) and not dotted.startswith(_NO_EFFECT):
+                changes.notes.append(f"The setting {option.label} was changed")
+    return changes

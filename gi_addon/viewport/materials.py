@@ -1,0 +1,98 @@
+"""The materials of scene.glb, as an engine would show them."""
+
+import hashlib
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import bpy
+import gpu
+import numpy as np
+
+from ..store.glb import Glb
+from . import upload
+from .shaders import MAPS
+
+_GLASS = 0.85  # how much a transmissive material lets through
+
+
+@dataclass(eq=False)
+class Material:
+    uniforms: Any
+    blended: bool = False
+    images: dict[str, tuple[bytes, bool]] = field(default_factory=dict)  # sampler → file's digest, and if it is data
+
+
+class Materials:
+    """Images are decoded a few at a time, so that a large level does not stall the window."""
+
+    def __init__(self, glb: Glb | None = None, earlier: "Materials | None" = None) -> None:
+        self._blank = dict.fromkeys(MAPS, upload.texture(np.ones((1, 1, 4))))
+        self._blank["normal_map"] = upload.texture(np.array([[(0.5, 0.5, 1, 1)]]))
+        self._waiting: dict[tuple[bytes, bool], bytes] = {}
+        self._plain: dict[tuple[float, ...], Material] = {}
+        entries = glb.document.get("materials", ()) if glb else ()
+        self.numbered = [self._convert(entry, glb) for entry in entries]
+        self.named = {entry["name"]: material for entry, material in zip(entries, self.numbered, strict=True)}
+        kept: dict[tuple[bytes, bool], Any] = earlier._textures if earlier else {}
+        self._textures: dict[tuple[bytes, bool], Any] = {key: kept[key] for key in self._waiting if key in kept}
+        self._waiting = {key: data for key, data in self._waiting.items() if key not in kept}
+
+    def plain(self, color: tuple[float, ...] = (0.8, 0.8, 0.8, 1)) -> Material:
+        if color not in self._plain:
+            values = {"baseColorFactor": color, "metallicFactor": 0, "roughnessFactor": 0.5}
+            self._plain[color] = self._convert({"pbrMetallicRoughness": values}, None)
+        return self._plain[color]
+
+    def load_images(self, seconds: float) -> bool:
+        """Whether any are left."""
+        deadline = time.monotonic() + seconds
+        while self._waiting and time.monotonic() < deadline:
+            key, encoded = self._waiting.popitem()
+            with bpy.data.temp_data() as data:
+                image = data.images.new("Map", 1, 1)
+                image.pack(data=encoded, data_len=len(encoded))
+                image.source, image.alpha_mode = "FILE", "CHANNEL_PACKED"
+                image.colorspace_settings.is_data = key[1]
+                self._textures[key] = gpu.texture.from_image(image)
+        return bool(self._waiting)
+
+    def bind(self, shader: Any, material: Material, samplers: tuple[str, ...]) -> None:
+        shader.uniform_block("material", material.uniforms)
+        for name in samplers:
+            shader.uniform_sampler(name, self._textures.get(material.images.get(name), self._blank[name]))  # type: ignore[arg-type]
+
+    def _convert(self, entry: dict[str, Any], glb: Any) -> Material:
+        pbr, more = entry.get("pbrMetallicRoughness", {}), entry.get("extensions", {})
+        maps = pbr.get("baseColorTexture"), entry.get("normalTexture")
+        maps += pbr.get("metallicRoughnessTexture"), entry.get("emissiveTexture")  # type: ignore[assignment]
+        clear = more.get("KHR_materials_transmission", {}).get("transmissionFactor", 0)
+        base = np.multiply(pbr.get("baseColorFactor", (1, 1, 1, 1)), (1, 1, 1, 1 - _GLASS * clear))
+        strength = more.get("KHR_materials_emissive_strength", {}).get("emissiveStrength", 1)
+        mode = "BLEND" if clear else entry.get("alphaMode", "OPAQUE")
+        cutoff = {"OPAQUE": 0, "MASK": entry.get("alphaCutoff", 0.5), "BLEND": -1}[mode]
+        f0 = 0.04 * more.get("KHR_materials_specular", {}).get("specularFactor", 1)
+        bump = entry["normalTexture"].get("scale", 1) if "normalTexture" in entry else 0
+        material = Material(
+            upload.uniforms(
+                base,
+                (*np.multiply(entry.get("emissiveFactor", (0, 0, 0)), strength), cutoff),
+                (pbr.get("metallicFactor", 1), pbr.get("roughnessFactor", 1), bump, f0),
+                np.swapaxes([_uv_rows(texture or {}) for texture in maps], 0, 1),
+            ),
+            mode == "BLEND",
+        )
+        for name, texture in zip(MAPS, maps, strict=True):
+            if texture and (source := glb.document["textures"][texture["index"]].get("source")) is not None:
+                encoded = bytes(glb.view(glb.document["images"][source]["bufferView"]))
+                material.images[name] = key = hashlib.sha1(encoded).digest(), name in ("normal_map", "rough_map")
+                self._waiting[key] = encoded
+        return material
+
+
+def _uv_rows(texture: dict[str, Any]) -> list[tuple[float, ...]]:
+    """The two rows of a texture's transform; the first ends with its UV set."""
+    transform = texture.get("extensions", {}).get("KHR_texture_transform", {})
+    (x, y), (wide, tall) = transform.get("offset", (0, 0)), transform.get("scale", (1, 1))
+    cos, sin = np.cos(transform.get("rotation", 0)), np.sin(transform.get("rotation", 0))
+    return [(cos * wide, sin * tall, x, texture.get("texCoord", 0)), (-sin * wide, cos * tall, y, 0)]

@@ -1,0 +1,1 @@
+"""Probes in the viewport: how they are drawn, selected and edited."""

@@ -1,0 +1,225 @@
+"""One scene's probes: its volume objects matched with the bake, and the artist's selection."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from ...errors import InputError
+from ...geometry.arrays import Array, length
+from ...probes import edits, selection
+from ...probes.cloud import Cloud
+from ...probes.volume import State, Volume, shares
+from . import editing
+from .holders import Holder, same_grid
+from .sets import Filter, ProbeSet
+from .stored import Stored
+
+
+@dataclass(frozen=True)
+class Spot:
+    """A point on a surface, in world space."""
+
+    position: Array
+    normal: Array
+    source: str = ""  # the one volume or cloud that lights it, if not all volumes
+
+
+@dataclass(frozen=True)
+class Influence:
+    probes: ProbeSet
+    number: int
+    weight: float
+
+
+class Editor:
+    def __init__(self) -> None:
+        self.stored: Stored | None = None
+        self.holders: list[Holder] = []
+        self.volumes: dict[str, Volume] = {}  # every baked one, with its edits
+        self.sets: list[ProbeSet] = []
+        self.filter = Filter()
+        self.spot: Spot | None = None
+        self.influences: list[Influence] = []
+        self._texts: Any = None
+        self._kept: dict[str, tuple[list[Any], Any]] = {}
+
+    def follow(self, holders: list[Holder], stored: Stored | None) -> None:
+        """Take up any change in the scene or the bake."""
+        unchanged, self.holders = holders == self.holders and stored is self.stored, holders
+        if unchanged:
+            return
+        owners = self._owners(stored)
+        texts = stored, {name: holder.edits for name, holder in owners.items()}
+        if texts != self._texts:
+            baked = list(stored.volumes.values()) if stored else []
+            flags = [owners[v.name].flags(v.grid) if v.name in owners else editing.flags_of(v) for v in baked]
+            self.volumes = {v.name: v for v in editing.apply(baked, flags, stored.level)} if stored else {}
+        self.stored, self._texts = stored, texts
+        self.sets = [self._set(*row) for row in self._sources(owners)]
+        self._weigh()
+
+    @property
+    def visible(self) -> list[ProbeSet]:
+        return [probes for probes in self.sets if not probes.holder or probes.holder.visible]
+
+    @property
+    def is_edited(self) -> bool:
+        """Whether the bake folder lacks an edit."""
+        return any(self.stored and volume is not self.stored.volumes[name] for name, volume in self.volumes.items())
+
+    @property
+    def map_count(self) -> int:
+        return sum(probes.map_count for probes in self.sets)
+
+    def chosen(self) -> dict[ProbeSet, Array]:
+        """The numbers of the probes that are selected and not filtered out, for each set that has any."""
+        masks = {probes: (probes.selected, probes.shown(self.filter)) for probes in self.visible}
+
+        def find() -> dict[ProbeSet, Array]:
+            found = {probes: np.flatnonzero(selected & shown) for probes, (selected, shown) in masks.items()}
+            return {probes: numbers for probes, numbers in found.items() if len(numbers)}
+
+        return self._keep("chosen", [mask for pair in masks.values() for mask in pair], find)
+
+    def reach(self, eye: Array, count: int) -> float:
+        """The distance from a point within which lie that many of the shown probes; with a count of 0, all."""
+        if not count:
+            return np.inf
+        masks = {probes: probes.shown(self.filter) for probes in self.visible}
+
+        def index() -> Any:
+            points = np.concatenate([np.empty((0, 3)), *(probes.positions[shown] for probes, shown in masks.items())])
+            return cKDTree(points, balanced_tree=False, compact_nodes=False)
+
+        # Halfway to the next probe, so that the GPU's rounding cannot matter.
+        return float(self._keep("tree", list(masks.values()), index).query(eye, [count, count + 1])[0].mean()) * 1.00001
+
+    def selectable(self, probes: ProbeSet, eye: Array, reach: float) -> Array:
+        shown = probes.shown(self.filter)
+        return shown & (probes.selected | (length(probes.positions - eye) <= reach)) if reach < np.inf else shown
+
+    def select(self, choose: Callable[[ProbeSet], Array], mode: str = "SET") -> None:
+        """Combine the selection with what `choose` finds in each set, as far as that is shown."""
+        found = {probes: choose(probes) & probes.shown(self.filter) for probes in self.visible}
+        for probes in self.sets:
+            probes.selected = selection.combine(probes.selected, found.get(probes, probes.selected & False), mode)
+        if mode == "SET":
+            self.spot = None
+            self._weigh()
+
+    def reshape(self, shape: str) -> None:
+        def choose(probes: ProbeSet) -> Array:
+            selected = probes.selected & probes.shown(self.filter)
+            return selection.reshape(selected, probes.grid.resolution, shape) if probes.grid else selected
+
+        self.select(choose)
+
+    def pick(self, spot: Spot) -> None:
+        """Select the probes that light a spot."""
+        self.spot = spot
+        self._weigh()
+        for probes in self.sets:
+            probes.selected = np.zeros_like(probes.selected)
+            probes.selected[probes.picked] = True
+
+    def edit(self, change: str, budget: int) -> dict[int, str]:
+        """The new saved edits of each object, by its uid, for one of `editing`'s changes to the selected probes."""
+        chosen = {probes: numbers for probes, numbers in self.chosen().items() if not probes.locked}
+        if not chosen:
+            raise InputError(next((probes.locked for probes in self.chosen()), "No probe is selected"))
+        if change == "fallback":
+            (probes, numbers), *others = chosen.items()
+            if others or len(numbers) > 1 or probes.state[numbers[0]] > State.FILLED:
+                raise InputError("Select one active probe to be the fallback")
+        texts, maps = {}, self.map_count
+        # The fallback probe is one for the whole scene. An object's instances share its edits.
+        for probes in sorted(self.sets, key=lambda probes: probes in chosen):
+            if probes.holder and probes.grid and not probes.locked and (probes in chosen or change == "fallback"):
+                mask = np.zeros_like(probes.selected)
+                mask[chosen.get(probes, [])] = True
+                if change == "add_visibility":
+                    mask &= probes.state < State.CULLED
+                flags = editing.changed(probes.flags, change == "fallback", "no_fallback")
+                flags = editing.changed(flags, mask, change)
+                texts[probes.holder.uid] = edits.dump(flags, probes.grid.resolution)
+                before = self.stored.volumes[probes.name].visibility >= 0 if self.stored and probes.baked else False
+                maps += int(editing.mapped(before, flags).sum()) - probes.map_count
+        if maps > max(budget, self.map_count) and change == "add_visibility":
+            raise InputError(f"That makes {maps:,} visibility probes, past the budget of {budget:,}; select fewer")
+        return texts
+
+    def toggled(self, what: str) -> str:
+        """The change that a toggle of "enabled" or "visibility" amounts to."""
+        chosen = [(probes, numbers) for probes, numbers in self.chosen().items() if not probes.locked]
+        live = [probes.mapped[numbers[probes.state[numbers] < State.CULLED]] for probes, numbers in chosen]
+        if what == "enabled":
+            return "disable" if any(map(len, live)) else "enable"
+        return "remove_visibility" if all(mapped.all() for mapped in live) else "add_visibility"
+
+    def _owners(self, stored: Stored | None) -> dict[str, Holder]:
+        """The object of each baked volume and cloud. One that was renamed is known by its grid."""
+        named, owners = {holder.name: holder for holder in self.holders}, {}
+        for name, then in stored.objects.items() if stored else ():
+            grid = stored.volumes[name].grid if stored and name in stored.volumes else None
+            twins = (h for h in self.holders if same_grid(h.grid, grid) and stored and h.name not in stored.objects)
+            holder = named.get(then) or next(twins, None)
+            if then and holder and holder.role == ("volume" if grid else "cloud"):
+                owners[name] = holder
+        return owners
+
+    def _sources(self, owners: dict[str, Holder]) -> Iterator[tuple[str, Any, Holder | None]]:
+        taken = set()
+        for name, source in (self.volumes | self.stored.clouds if self.stored else {}).items():
+            holder = owners.get(name)
+            instanced = self.stored and self.stored.objects[name] != name
+            if holder and isinstance(source, Volume) and not instanced:
+                if not same_grid(holder.grid, source.grid):
+                    continue
+                taken.add(holder.uid)
+            yield name, source, holder
+        for holder in self.holders:
+            if holder.role == "volume" and holder.grid and holder.uid not in taken:
+                yield holder.name, holder.grid, holder
+
+    def _set(self, name: str, source: Any, holder: Holder | None) -> ProbeSet:
+        for old in self.sets:
+            if (old.name, old.holder) == (name, holder) and (old.source is source or not (old.baked or source is not (holder and holder.grid))):
+                return old
+        new = ProbeSet(name, source, holder)
+        new.selected = next((old.selected for old in self.sets if old.key == new.key), new.selected)
+        return new
+
+    def _weigh(self) -> None:
+        found = sorted(self._influences(self.spot), key=lambda one: -one.weight) if self.spot else []
+        for probes in self.sets:
+            picked = np.array([one.number for one in found if one.probes is probes], int)
+            probes.picked = probes.picked if set(picked) == set(probes.picked) else picked
+        self.influences = found
+
+    def _influences(self, spot: Spot) -> Iterator[Influence]:
+        baked = {probes.name: probes for probes in self.sets if probes.baked}
+        point, normal = spot.position[None], spot.normal[None]
+        rows: list[tuple[str, Array, Array]] = []
+        if spot.source in baked or not self.volumes:
+            for name in [spot.source] if spot.source in baked else list(baked)[:1]:
+                source: Any = baked[name].source
+                rows.append((name, *(source.weights(point) if isinstance(source, Cloud) else source.weights(point, normal))))
+        else:
+            *inside, outside = shares(list(self.volumes.values()), point)[:, 0]
+            for volume, share in zip(self.volumes.values(), inside, strict=True):
+                numbers, weights = volume.weights(point, normal)
+                last = outside * (volume.fallback >= 0)
+                rows.append((volume.name, np.append(numbers, volume.fallback), np.append(share * weights, last)))
+        for name, numbers, weights in rows:
+            for number in np.unique(numbers[weights > 0]).tolist() if name in baked else ():
+                yield Influence(baked[name], number, float(weights[numbers == number].sum()))
+
+    def _keep(self, name: str, arrays: list[Array], work: Callable[[], Any]) -> Any:
+        """The result of `work`, until one of the arrays is replaced."""
+        old = self._kept.get(name)
+        if old is None or list(map(id, old[0])) != list(map(id, arrays)):
+            self._kept[name] = arrays, work()
+        return self._kept[name][1]

@@ -1,0 +1,108 @@
+"""The probes of one volume or cloud: what each is, and which are shown and selected."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...geometry.arrays import Array
+from ...probes import edits, placement, selection
+from ...probes.cloud import Cloud
+from ...probes.grid import Grid
+from ...probes.volume import State, Volume
+from . import editing
+from .holders import Holder
+
+# Added to a probe's state, these make the code that the sphere shader reads.
+MAPPED, FALLBACK, SELECTED, SHOWN = 8, 16, 32, 64
+
+
+@dataclass(frozen=True)
+class Filter:
+    active: bool = True
+    inactive: bool = True
+    visibility: bool = True
+    level: int = -1  # along a volume's own Z; −1 for all
+    box: tuple[tuple[float, ...], tuple[float, ...]] | None = None  # opposite corners in world space
+
+
+class ProbeSet:
+    """Arrays have a row per probe. They are replaced and never written to, so what is derived from one can be kept."""
+
+    def __init__(self, name: str, source: Volume | Cloud | Grid, holder: Holder | None, text: str = "") -> None:
+        """A grid stands for a volume that has not been baked in this shape. `text` is its saved edits."""
+        self.name, self.source, self.holder, self.text = name, source, holder, text
+        self.grid = source.grid if isinstance(source, Volume) else source if isinstance(source, Grid) else None
+        self.positions: Array = source.positions() if isinstance(source, Grid) else source.positions
+        self.selected: Array = np.zeros(len(self.positions), bool)
+        self.picked: Array = np.empty(0, int)  # shown whatever the filter
+        self.drawn: dict[str, Any] = {}  # what the GPU holds of it
+        self._shown: tuple[Filter, Array, Array] | None = None
+
+    @property
+    def key(self) -> tuple[Any, ...]:
+        """Alike for sets that can share a selection."""
+        own = self.holder and self.holder.name == self.name
+        return self.holder.uid if self.holder and own else self.name, self.grid and self.grid.resolution, len(self.selected)
+
+    @property
+    def baked(self) -> bool:
+        return not isinstance(self.source, Grid)
+
+    @property
+    def locked(self) -> str:
+        """Why it cannot be edited, if so."""
+        if self.grid is None:
+            return f"{self.name!r} is a point cloud; edit its mesh or its settings instead"
+        if self.holder is None:
+            return f"{self.name!r} is automatic, deleted or from a config file; only a volume object can be edited"
+        return f"{self.name!r} is linked from another file; edit it there" if self.holder.linked else ""
+
+    @cached_property
+    def spacing(self) -> float:
+        if self.grid:
+            return float(self.grid.cell.min())
+        return placement.spacing(self.positions, 1.0)
+
+    @cached_property
+    def flags(self) -> Array:
+        return self.holder.flags(self.grid) if self.holder and self.grid else np.zeros(len(self.positions), np.uint8)
+
+    @cached_property
+    def state(self) -> Array:
+        if isinstance(self.source, Volume):
+            return self.source.state
+        return editing.states(np.zeros_like(self.flags), self.flags)
+
+    @cached_property
+    def mapped(self) -> Array:
+        return self.source.visibility >= 0 if isinstance(self.source, Volume) else self.flags & edits.VISIBILITY > 0
+
+    @cached_property
+    def map_count(self) -> int:
+        return int(self.mapped.sum())
+
+    @cached_property
+    def _codes(self) -> Array:
+        codes = self.state + np.uint8(MAPPED) * self.mapped
+        if isinstance(self.source, Volume):
+            codes[self.source.fallback : self.source.fallback + 1] += FALLBACK
+            return codes
+        return codes + np.uint8(FALLBACK) * (self.flags & edits.FALLBACK > 0)
+
+    def codes(self, shown: Array) -> Array:
+        return self._codes + np.uint8(SELECTED) * self.selected + np.uint8(SHOWN) * shown
+
+    def shown(self, wanted: Filter) -> Array:
+        if not (self._shown and self._shown[0] == wanted and self._shown[1] is self.picked):
+            shown = np.where(self.state <= State.FILLED, wanted.active, wanted.inactive)
+            shown[self.mapped] = wanted.visibility
+            if wanted.level >= 0 and self.grid:
+                levels = shown.reshape(self.grid.resolution[2], -1)
+                levels[: wanted.level] = levels[wanted.level + 1 :] = False
+            if wanted.box:
+                shown &= selection.in_box(self.positions, *np.array(wanted.box))
+            shown[self.picked] = True
+            self._shown = wanted, self.picked, shown
+        return self._shown[2]

@@ -1,0 +1,61 @@
+"""Build shaders on the decode functions that games ship."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import gpu
+
+from ..runtime_files import RUNTIME
+from . import display, upload
+
+MAPS = ("base_map", "normal_map", "rough_map", "emission_map")
+ATTRIBUTES = {"position": 3, "normal": 3, "tangent": 4, "uv": 4, "color": 4, "lookup": 2}
+
+_BLOCKS = """
+struct Camera { mat4 view_projection; vec4 eye; vec4 options; };
+struct Material { vec4 base; vec4 emission; vec4 finish; vec4 across[4]; vec4 down[4]; };
+"""
+
+
+def build(info: Any, vertex: str, fragment: str, defines: dict[str, int] | None = None) -> Any:
+    """Both stages get the decode functions. The fragment stage gets gi_display, which `Display.bind` feeds."""
+    library = "".join(f"#define {name} {value}\n" for name, value in (defines or {}).items())
+    library += "".join(_text(RUNTIME / "shaders" / name) for name in ("lightmaps.glsl",))
+    info.push_constant("FLOAT", "gi_exposure")
+    info.sampler(15, "FLOAT_3D", "gi_view_transform")
+    info.vertex_source(library + vertex)
+    info.fragment_source(library + display.GLSL + fragment)
+    return gpu.shader.create_from_info(info)
+
+
+@cache
+def surface(view: str, source: str, layer: str) -> Any:
+    """`source` is where light is kept: atlas, vertices, probes or nowhere."""
+    info = gpu.types.GPUShaderCreateInfo()
+    info.typedef_source(_BLOCKS)
+    info.uniform_buf(0, "Camera", "camera")
+    info.uniform_buf(1, "Material", "material")
+    info.push_constant("INT", "first_instance")
+    info.push_constant("INT", "see_through")
+    for slot, name in enumerate(("instances", *MAPS)):
+        info.sampler(slot, "FLOAT_2D", name)
+    if source in ("atlas", "vertices"):
+        info.sampler(5, "FLOAT_2D_ARRAY", "light")
+    for slot, (name, size) in enumerate(ATTRIBUTES.items()):
+        info.vertex_in(slot, f"VEC{size}", name)
+    passed = gpu.types.GPUStageInterfaceInfo("gi_surface")
+    for name in ("v_position", "v_normal"):
+        passed.smooth("VEC3", name)
+    for name in ("v_tangent", "v_uv", "v_color", "v_light0", "v_light1", "v_light2", "v_light3"):
+        passed.smooth("VEC4", name)
+    passed.flat("VEC2", "v_instance")
+    info.vertex_out(passed)
+    info.fragment_out(0, "VEC4", "result")
+    defines = dict.fromkeys((f"VIEW_{view}".upper(), f"FROM_{source}".upper(), f"LAYER_{layer}".upper()), 1)
+    stages = (_text(Path(__file__).with_name(name)) for name in ("surface.vert", "surface.frag"))
+    return build(info, next(stages), next(stages), defines | {"TABLE_WIDTH": upload.TABLE_WIDTH})
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8")
