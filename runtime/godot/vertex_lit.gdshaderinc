@@ -1,0 +1,48 @@
+// A glTF material whose ambient light is baked into its vertices. vertex_lit.gd defines the variants.
+
+#ifdef DOUBLE_SIDED
+render_mode cull_disabled;
+#endif
+
+uniform vec4 albedo_color : source_color;
+uniform sampler2D albedo_texture : source_color, hint_default_white, filter_linear_mipmap;
+uniform float metallic;
+uniform sampler2D metallic_texture : hint_default_white, filter_linear_mipmap;
+uniform float roughness;
+uniform sampler2D roughness_texture : hint_default_white, filter_linear_mipmap;
+uniform vec4 emission : source_color;
+uniform float emission_energy_multiplier;
+uniform sampler2D emission_texture : source_color, hint_default_black, filter_linear_mipmap;
+uniform float normal_scale;
+uniform sampler2D normal_texture : hint_normal, filter_linear_mipmap;
+uniform float alpha_scissor_threshold;
+uniform vec3 uv1_scale;
+uniform vec3 uv1_offset;
+
+varying vec3 baked_light;
+
+void vertex() {
+	UV = UV * uv1_scale.xy + uv1_offset.xy;
+	baked_light = CUSTOM0.rgb;
+}
+
+void fragment() {
+	vec4 base = albedo_color * texture(albedo_texture, UV) * COLOR;
+	ALBEDO = base.rgb;
+	METALLIC = metallic * texture(metallic_texture, UV).b;
+	ROUGHNESS = roughness * texture(roughness_texture, UV).g;
+	IRRADIANCE = vec4(baked_light, 1.0);
+#ifdef EMITS
+	EMISSION = (emission.rgb + texture(emission_texture, UV).rgb) * emission_energy_multiplier;
+#endif
+#ifdef NORMAL_MAPPED
+	NORMAL_MAP = texture(normal_texture, UV).rgb;
+	NORMAL_MAP_DEPTH = normal_scale;
+#endif
+#if defined(CUT_OUT) || defined(BLENDED)
+	ALPHA = base.a;
+#endif
+#ifdef CUT_OUT
+	ALPHA_SCISSOR_THRESHOLD = alpha_scissor_threshold;
+#endif
+}
