@@ -2,6 +2,7 @@
 
 import os
 import platform
+import resource
 import sys
 import time
 from collections.abc import Iterable
@@ -29,6 +30,11 @@ def timed_bake(scene: Path, name: str, settings: dict[str, Any]) -> tuple[dict[s
     began = time.perf_counter()
     manifest = gi_addon.bake(scene, OUT / name, settings)
     return manifest, time.perf_counter() - began
+
+
+def peak_gib() -> float:
+    """The system keeps the highest peak of any worker so far, so runs should go from small to large."""
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20)
 
 
 def table(title: str, header: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:

@@ -1,10 +1,12 @@
-"""What the command line does, as functions. Each bake runs in a worker process of its own."""
+"""What the command line does, as functions. Each bake and export runs in a worker process of its own."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from .errors import BakeError
+from .jobs.exporting import ExportJob, after_bake
 from .jobs.process import Job
 from .jobs.progress import Status
 from .jobs.request import Request, require_scene_file
@@ -28,10 +30,19 @@ def bake(
     `settings` has nested or dotted keys, as in `{"bake.quality": "draft"}`, or is a list of such
     mappings, and overrides `config`, a TOML file. `progress` is called several times a second; an
     exception from it cancels the bake. Raises `InputError` for bad input, and otherwise `BakeError`.
+    With `export.targets`, the manifest that is returned also has each one's report under "exports".
     """
     request = _request(scene, settings, config, allow_scripts)
     with Job(lambda _: request, Path(out), Path(scene)) as job:
-        return job.wait(progress)
+        manifest = job.wait(progress)
+    if destinations := after_bake(manifest, Path(out, "export")):
+        try:
+            with ExportJob(Path(out), destinations) as job:
+                manifest["exports"] = job.wait(progress)
+        except BakeError as error:
+            error.args = (f"{error} (the bake itself is finished)",)
+            raise
+    return manifest
 
 
 def check(
@@ -48,6 +59,23 @@ def check(
         return job.wait(progress)
 
 
+def export(
+    folder: PathLike,
+    out: PathLike,
+    target: str = "generic",
+    settings: Overrides = (),
+    *,
+    config: PathLike | None = None,
+    progress: Callable[[Status], Any] | None = None,
+) -> dict[str, Any]:
+    """Pack the bake in `folder` for a target into `out`, and return the report of sizes, error and clipping.
+
+    `settings` and `config` override the `[export]` settings that the bake was made with.
+    """
+    with ExportJob(Path(folder), {target: Path(out)}, _overrides(settings, config)) as job:
+        return job.wait(progress)[target]
+
+
 def sample(folder: PathLike, queries: Sequence[Mapping[str, Any]]) -> list[list[float]]:
     """Decode a bake at the queried points, as a shader would."""
     # Imported here so that the package, and a mistyped command, do not wait for SciPy.
@@ -58,9 +86,14 @@ def sample(folder: PathLike, queries: Sequence[Mapping[str, Any]]) -> list[list[
     return Bake(Path(folder)).sample(parsed)
 
 
-def _request(scene: PathLike, settings: Overrides, config: PathLike | None, allow_scripts: bool) -> Request:
+def _overrides(settings: Overrides, config: PathLike | None) -> list[dict[str, Any]]:
     overrides = [] if config is None else [read_config(Path(config))]
     overrides += [dict(settings)] if isinstance(settings, Mapping) else map(dict, settings)
     resolve(overrides)
+    return overrides
+
+
+def _request(scene: PathLike, settings: Overrides, config: PathLike | None, allow_scripts: bool) -> Request:
+    overrides = _overrides(settings, config)
     require_scene_file(Path(scene))
     return Request(str(Path(scene).absolute()), overrides, allow_scripts)

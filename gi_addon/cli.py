@@ -7,13 +7,15 @@ import signal
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, NoReturn
 
 from . import api
 from .errors import BakeError, InputError
+from .export.summary import facts, remarks
 from .jobs.progress import Status
+from .settings.export import TARGETS
 from .settings.loading import parse_assignment, read_config, resolve
 
 
@@ -51,9 +53,20 @@ def _parser() -> argparse.ArgumentParser:
     check = commands.add_parser("check", help="list warnings, atlas count and memory, without tracing light")
     check.add_argument("scene", type=Path, metavar="SCENE")
     check.set_defaults(run=_check)
-    for command in (bake, check):
-        command.add_argument("--config", type=Path, metavar="FILE.toml", help="overrides the scene's saved settings")
+    export = commands.add_parser("export", help="pack a bake for an engine, without baking again")
+    export.add_argument("folder", type=Path, metavar="DIR")
+    export.add_argument("--target", required=True, choices=TARGETS)
+    export.add_argument("--out", required=True, metavar="DIR2", help="only the files of an earlier export are replaced")
+    export.set_defaults(run=_export)
+    view = commands.add_parser("view", help="serve a bake in the three.js viewer, on loopback")
+    view.add_argument("folder", type=Path, metavar="DIR")
+    view.add_argument("--port", type=int, default=0, help="by default, any that is free")
+    view.add_argument("--no-browser", action="store_true", help="only print the address")
+    view.set_defaults(run=_view)
+    for command in (bake, check, export):
+        command.add_argument("--config", type=Path, metavar="FILE.toml", help="overrides the saved settings")
         command.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="overrides the config")
+    for command in (bake, check):
         command.add_argument("--allow-scripts", action="store_true", help="run Python that a .blend contains")
     sample = commands.add_parser("sample", help="decode a bake at given points")
     sample.add_argument("folder", type=Path, metavar="DIR")
@@ -88,6 +101,9 @@ def _bake(options: argparse.Namespace) -> int:
             continue
         _warn(manifest)
         summary = {"scene": str(scene), "out": str(out)} | {key: manifest[key] for key in ("warnings", "stats")}
+        for report in manifest.get("exports", {}).values():
+            _describe(report)
+            summary.setdefault("exports", {})[report["target"]] = report
         print(json.dumps(summary), flush=True)
     return 1 if 1 in statuses else max(statuses)
 
@@ -96,6 +112,26 @@ def _check(options: argparse.Namespace) -> int:
     report = api.check(options.scene, _overrides(options), allow_scripts=options.allow_scripts)
     _warn(report)
     print(json.dumps(report, indent=1))
+    return 0
+
+
+def _export(options: argparse.Namespace) -> int:
+    if not options.out:
+        raise InputError("--out is empty; name a folder")
+    # Damage may show at any point, and its message should be a log's only line.
+    with _progress_bar(options.folder.name) if sys.stderr.isatty() else nullcontext() as show:
+        report = api.export(options.folder, options.out, options.target, _overrides(options), progress=show)
+    _describe(report)
+    print(json.dumps(report, indent=1))
+    return 0
+
+
+def _view(options: argparse.Namespace) -> int:
+    from .viewer.server import serve
+
+    if not 0 <= options.port <= 65535:
+        raise InputError(f"--port must be from 0 to 65535, not {options.port}")
+    serve(options.folder, options.port, not options.no_browser)
     return 0
 
 
@@ -139,6 +175,13 @@ def _warn(report: dict[str, Any]) -> None:
         _say(f"warning [{warning['code']}]: {warning['message']}")
     for entry in report["left_out"]:
         _say(f"left out: {entry['object']!r}, since {entry['reason']}")
+
+
+def _describe(report: dict[str, Any]) -> None:
+    details = "; ".join(f"{name.lower()} {value}" for name, value in facts(report).items())
+    _say(f"exported {report['target']} to {report['out']}: {details}")
+    for remark in remarks(report):
+        _say(f"note: {remark}")
 
 
 def _complain(error: Exception, prefix: str = "") -> int:

@@ -1,1 +1,35 @@
-CLASSES = ()
+"""The live bake's switch and progress."""
+
+from typing import Any
+
+import bpy
+
+from ..operators.live import live
+from .common import SubPanel, draw_text
+
+
+class GI_PT_live(SubPanel, bpy.types.Panel):
+    bl_label = "Live Bake"
+
+    def draw_header_preset(self, context: Any) -> None:
+        """The panel may be closed."""
+        if live.link or live.error:
+            self.layout.label(icon="ERROR" if live.error else "REC")
+
+    def draw_body(self, layout: Any, context: Any) -> None:
+        if live.link:
+            layout.operator("gi.live_stop", icon="PAUSE", depress=True)
+            layout.progress(text=live.status[0], factor=live.status[1])
+            if not context.window_manager.gi_preview.enabled:
+                draw_text(layout, "Turn Preview on to see it.", "INFO")
+        else:
+            layout.operator("gi.live_start", icon="PLAY")
+        if live.error:
+            box = layout.box()
+            box.alert = True
+            draw_text(box, f"The live bake has stopped. {live.error}", "CANCEL")
+        layout.use_property_split = False
+        layout.prop(context.window_manager, "gi_live_whole")
+
+
+CLASSES = (GI_PT_live,)

@@ -74,12 +74,15 @@ class Artist:
         def notice(scene, depsgraph):
             self.watcher.notice(depsgraph)
 
-        bpy.app.handlers.depsgraph_update_post.append(notice)
+        events = bpy.app.handlers.depsgraph_update_post, bpy.app.handlers.frame_change_post
+        for handlers in events:
+            handlers.append(notice)
         try:
             action()
             return self.watcher.changes(bpy.context.evaluated_depsgraph_get())
         finally:
-            bpy.app.handlers.depsgraph_update_post.remove(notice)
+            for handlers in events:
+                handlers.remove(notice)
 
 
 def yard(at=(0, 0, 0)):
@@ -102,6 +105,7 @@ def rearrange():
     objects["Bulb"].data.spot_size, objects["Bulb"].data.energy = 1.5, 40
     objects["Holder"].location, objects["Holder"].rotation_euler.z = (-0.6, 0.3, 0), 0.5
     objects["Ball"].location.y = 1
+    build.lamp("AREA", "Panel", 15, (1, -1, 1.5), size=0.5).parent = objects["Root"]
     bpy.context.scene.world.node_tree.nodes["Background"].inputs["Color"].default_value = 0.2, 0.4, 0.8, 1
     paint["Base Color"].default_value, paint["Emission Strength"].default_value = (0.1, 0.8, 0.1, 1), 0.5
 
@@ -176,6 +180,11 @@ def test_lamp_values_and_modes_against_closed_forms(scene, tmp_path):
         (artist.edit(lambda: setattr(sun.data, "energy", 2 * np.pi)), 2),
         (artist.edit(lambda: setattr(sun, "rotation_euler", (np.pi / 3, 0, 0))), 1),
         (artist.edit(lambda: setattr(sun.gi_baker.lamp, "mode", "indirect")), 0),
+        (artist.edit(lambda: build.sun(strength=3 * np.pi, name="Second")), 3),
+        (artist.edit(lambda: setattr(bpy.data.objects["Second"], "hide_render", True)), 0),
+        (artist.edit(lambda: setattr(bpy.data.objects["Second"], "hide_render", False)), 3),
+        (artist.edit(lambda: setattr(sun.gi_baker.lamp, "mode", "baked")), 4),
+        (artist.edit(lambda: bpy.data.objects.remove(sun)), 3),
     ]
     assert steps[0][0] == {"lamps": {"Sun": {'["energy"]': pytest.approx(2 * np.pi)}}}
     assert list(steps[1][0]) == ["matrices"] and list(steps[1][0]["matrices"]) == ["Sun"]
@@ -186,6 +195,30 @@ def test_lamp_values_and_modes_against_closed_forms(scene, tmp_path):
     for changes, light in steps:
         live.send(steps=1, changes=changes)
         assert live.at((0, 0, 0)) == pytest.approx(light, abs=0.01)
+    assert not artist.watcher.outdated and not live.worker.editor.outdated
+
+
+def test_a_change_of_frame_sends_animated_values(scene):
+    sun = build.sun()
+    for frame in (1, 3):
+        sun.data.energy = frame
+        sun.data.keyframe_insert("energy", frame=frame)
+    scene.frame_set(1)
+    artist = Artist()
+    assert artist.edit(lambda: scene.frame_set(3)) == {"lamps": {"Sun": {'["energy"]': 3}}}
+
+
+def test_moves_that_do_not_reach_the_light_keep_it(scene, tmp_path):
+    build.sun()
+    build.plane(size=2, parent=build.link("Handle", None))
+    build.box("Hero", location=(0, 0, 3)).gi_baker.mode = "probe"
+    bpy.data.objects["Hero"].gi_baker.cast = "no"
+    live, away = Live(tmp_path / "live", samples=4), np.array(Matrix.Translation((0, 0, 1))).tolist()
+    live.send(views=[view((0, 0, 3), (0, 0, 0))])
+    assert not live.send(changes={"matrices": {"Handle": away, "Hero": away}})
+    # The floor was not sent, so it must not have followed its parent and covered its own texels.
+    live.send(changes={"lamps": {"Sun": {'["energy"]': 2 * np.pi}}})
+    assert live.at((0, 0, 0)) == pytest.approx(2, abs=0.01)
 
 
 def _shader():
@@ -205,6 +238,10 @@ STRUCTURAL = {
     "modifier": lambda: bpy.data.objects["Crate"].modifiers.new("Bevel", "BEVEL"),
     "other material": lambda: bpy.data.meshes["Crate"].materials.append(build.matte(0.1)),
     "new node": lambda: build.feed(bpy.data.materials["Paint"], "Base Color", "TexChecker"),
+    "renamed material": lambda: setattr(bpy.data.materials["Paint"], "name", "Gloss"),
+    "light linking": lambda: setattr(
+        bpy.data.objects["Sun"].light_linking, "receiver_collection", build.collection("A")
+    ),
     "other world": lambda: build.sky(2),
     "role": lambda: setattr(bpy.data.objects["Crate"].gi_baker, "mode", "probe"),
     "setting": lambda: setattr(bpy.context.scene.gi_baker.bake, "quality", "final"),
@@ -212,6 +249,7 @@ STRUCTURAL = {
 HARMLESS = {
     "selection": lambda: bpy.data.objects["Crate"].select_set(True),
     "same geometry": lambda: bpy.data.meshes["Crate"].update(),
+    "new camera": lambda: build.link("Camera", bpy.data.cameras.new("Camera")),
     "node moved": lambda: setattr(_shader(), "location", (9, 9)),
     "loose node": lambda: _shader().id_data.nodes.new("ShaderNodeTexChecker"),
     "output folder": lambda: setattr(bpy.context.scene.gi_baker, "output", "//elsewhere"),

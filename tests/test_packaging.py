@@ -15,12 +15,10 @@ from pathlib import Path
 import pytest
 from support.real_blender import ROOT, built_archive, run_inner_tests
 
-pytestmark = pytest.mark.slow
-
 TAGS = {"linux-x64": "manylinux.*x86_64", "windows-x64": "win_amd64", "macos-arm64": "macosx.*arm64"}
 HERE = {"linux": "linux-x64", "win32": "windows-x64", "darwin": "macos-arm64"}[sys.platform]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-BUNDLED = {re.match(r"\w+", requirement)[0].lower() for requirement in PROJECT["dependencies"]} - {"bpy", "numpy"}
+BUNDLED = {re.match(r"[\w-]+", line)[0].replace("-", "_") for line in PROJECT["dependencies"]} - {"bpy", "numpy"}
 
 
 def empty_environment(home):
@@ -29,6 +27,7 @@ def empty_environment(home):
     return [Path(sysconfig.get_path(key, "venv", {"base": home})) for key in ("scripts", "purelib")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("platform", TAGS)
 def test_archive_is_valid_and_complete(platform, run_folder):
     path = built_archive(run_folder, platform)
@@ -53,9 +52,11 @@ def test_archive_is_valid_and_complete(platform, run_folder):
 
     wheels = sorted(name for name in names if name.endswith(".whl"))
     assert sorted(manifest["wheels"]) == [f"./{name}" for name in wheels]
-    found = [re.fullmatch(rf"wheels/(\w+)-.*-(cp\d+)-{TAGS[platform]}\.whl", name).groups() for name in wheels]
+    found = [re.fullmatch(rf"wheels/(\w+)-.*-(cp\d+|abi3)-{TAGS[platform]}\.whl", name).groups() for name in wheels]
     # Early releases of Blender 4.2 install whichever sorts last, so that must be the one for their Python.
-    assert found == [(library, python) for library in sorted(BUNDLED) for python in ("cp313", "cp311")]
+    assert {library for library, _ in found} == BUNDLED
+    for library in BUNDLED:
+        assert [abi for name, abi in found if name == library] in (["cp313", "cp311"], ["abi3"])
 
 
 def test_the_archive_bakes_with_its_own_wheels(run_folder, tmp_path):
@@ -68,6 +69,7 @@ def test_the_archive_bakes_with_its_own_wheels(run_folder, tmp_path):
     run_inner_tests(archive, tmp_path, "-p", "no:pytest-blender", "-k", "scripts_run_only", python=scripts / "python")
 
 
+@pytest.mark.slow
 def test_pip_install_gives_a_command(tmp_path):
     pip = [sys.executable, "-m", "pip", "--quiet"]
     subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT], check=True)
@@ -76,6 +78,7 @@ def test_pip_install_gives_a_command(tmp_path):
     subprocess.run([*pip, "--python", home, "install", "--no-deps", *tmp_path.glob("*.whl")], check=True)
     (installed,) = distributions(path=[str(library)])
     assert any(requirement.startswith("bpy") for requirement in installed.requires)
+    assert (library / "gi_addon" / "runtime" / "LICENSE").is_file()
     # The dependencies are borrowed, to save a large download. An editable install of the checkout is not.
     (library / "borrowed.pth").write_text(sysconfig.get_path("platlib"))
 

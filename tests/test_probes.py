@@ -175,7 +175,7 @@ def test_a_volume_in_a_solid_is_warned_of(scene, bake):
         ({"volumes": [{"name": "a", "center": [0, 0, float("nan")]}]}, "volumes.center must be from"),
         ({"volumes": [{"name": "a", "resolution": [1, 0, 1]}]}, "volumes.resolution must be from 1"),
         ({"volumes": [{"name": "a", "resolution": [9999] * 3}]}, "probes for 'a', past the limit of 4,000,000"),
-        ({"volumes": [{"name": n, "resolution": [150] * 3} for n in "ab"]}, "6,750,000 probes, past the limit"),
+        ({"volumes": [{"name": n, "resolution": [150] * 3} for n in "ab"]}, "6,750,008 probes, past the limit"),
         ({"volumes": [{"name": "a", "cell_width": 0.001}]}, "past the limit"),
         ({"volumes": [{"name": "a"}, {"name": "a"}]}, "duplicate name 'a'"),
         ({"volumes": [{"name": "Placed"}]}, "duplicate name 'Placed'"),

@@ -20,6 +20,7 @@ SCENES = {
 }
 
 
+@pytest.mark.levels
 @pytest.mark.parametrize("name", SCENES)
 def test_bakes_at_draft(real_scenes, tmp_path, name):
     if name.startswith("instances") and bpy.app.version < (4, 5):

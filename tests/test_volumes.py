@@ -152,6 +152,24 @@ def test_a_sealed_room_stays_dark_up_to_its_walls(scene, bake, shift):
         assert result.at(np.add(shift, (0, 0, 1.31)), source=f"volume:{name}") > 0.85 * (1 + SUN[2])
 
 
+def test_a_round_room_stays_dark_and_a_curtain_is_not_blotched(scene, bake):
+    build.sky()
+    build.sphere("Outside", 2.1, (0.1, 0.2, 0.3))
+    build.sphere("Inside", 2, (0.1, 0.2, 0.3)).data.flip_normals()
+    # Folded, and with shade behind it.
+    x, y = np.meshgrid(np.linspace(5.4, 10.6, 157), (-2.6, 2.6))
+    folds = np.stack([x, y, 0.05 * np.sin(25 * x) + 0.02 * y * np.sin(7 * x)], axis=-1).reshape(-1, 3)
+    build.mesh("Curtain", folds.tolist(), [(k, k + 1, k + 158, k + 157) for k in range(156)])
+    build.box("Under", location=(8, 0, -1.6), scale=(9, 9, 0.1), material=build.matte(0))
+    volumes = [volume(size=(6, 6, 6), resolution=(6, 6, 6)), volume("cloth", (8, 0, 0), (3, 3, 2), (3, 3, 2))]
+    result = bake(volumes=volumes, enabled=False, bounces=0)
+    inwards = spiral(2000)
+    assert result.decoder.probe_light("volume:v", (0.1, 0.2, 0.3) - 1.96 * inwards, inwards).max() < 0.03
+    x = np.linspace(7, 9, 300)
+    on_cloth = np.column_stack([x, 0 * x, 0.05 * np.sin(25 * x)])
+    assert result.at(on_cloth, source="volume:cloth").min() > 0.8
+
+
 def test_without_visibility_probes_the_room_leaks_and_the_budget_holds(scene, bake):
     build.sky()
     sealed_room((0.2, 0.2, 0.2))

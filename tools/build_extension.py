@@ -61,13 +61,12 @@ def build(platform: str, dist: Path) -> Path:
         for name in PACKAGES:
             shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__", ".*"))
         (source / "wheels").mkdir()
-        wheels = []
-        for python in PYTHONS:
-            for wheel in download(platform, python):
-                wheels.append(f"./wheels/{bundled_name(wheel)}")
-                shutil.copyfile(wheel, source / wheels[-1])
+        # A wheel for the stable ABI serves both Pythons, and goes in once.
+        wheels = {f"./wheels/{bundled_name(w)}": w for python in PYTHONS for w in download(platform, python)}
+        for name, wheel in wheels.items():
+            shutil.copyfile(wheel, source / name)
         # Top-level keys must come before the manifest's tables.
-        keys = f"platforms = {json.dumps([platform])}\nwheels = {json.dumps(wheels, indent=4)}\n"
+        keys = f"platforms = {json.dumps([platform])}\nwheels = {json.dumps(list(wheels), indent=4)}\n"
         (source / MANIFEST).write_text(keys + manifest, encoding="utf-8")
         dist.mkdir(parents=True, exist_ok=True)
         blender_ext("build", "--source-dir", source, "--output-filepath", archive)

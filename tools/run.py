@@ -16,7 +16,8 @@ PYTHONS = ("3.13", "3.11")  # those that bpy is built for
 LIBRARIES = ["libgl1", "libegl1", "libsm6", "libxi6", "libxfixes3", "libxkbcommon0", "libxrender1", "libxxf86vm1"]
 TASKS = {
     "example": (".[example]", ["-m", "examples.courtyard", "out/example"]),
-    "test": (".[dev]", ["-m", "pytest", "-n", "2"]),
+    # Whole files go to each process, so that a module's shared bake is made once.
+    "test": (".[dev]", ["-m", "pytest", "-n", "2", "--dist", "loadfile", "--no-loadscope-reorder"]),
 }
 
 
@@ -37,7 +38,7 @@ def environment(requirement: str) -> Path:
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     if not python.exists():
         run(sys.executable, "-m", "venv", folder)
-    run(python, "-m", "pip", "install", "--quiet", "--editable", requirement)
+    run(python, "-m", "pip", "install", "--quiet", "--no-compile", "--editable", requirement)
     if sys.platform == "linux" and subprocess.run([python, "-c", "import bpy"]).returncode:
         if os.geteuid() or not shutil.which("apt-get"):
             sys.exit(f"bpy needs some system libraries. On Debian or Ubuntu: sudo apt install {' '.join(LIBRARIES)}")
@@ -49,5 +50,7 @@ def environment(requirement: str) -> Path:
 if __name__ == "__main__":
     if len(sys.argv) < 2 or sys.argv[1] not in TASKS:
         sys.exit(__doc__)
+    # Python compiles what is used, once. Without that cache, every bake's worker starts seconds late.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     wanted, arguments = TASKS[sys.argv[1]]
     run(environment(wanted), *arguments, *sys.argv[2:])

@@ -19,6 +19,13 @@ class Encoded:
     size: tuple[int, ...]  # width and height, and a volume's depth
     levels: list[bytes]
     channels: int  # those that hold data; the format may have more
+    layered: bool = False  # the third size counts the layers of an array
+
+    @property
+    def extent(self) -> tuple[int, int, int, int]:
+        """Width, height, depth and layers; the last two are 0 where they do not apply."""
+        width, height, third = (*self.size, 0)[:3]
+        return (width, height, 0, third) if self.layered else (width, height, third, 0)
 
 
 _ALL = 0xFFFFFFFF
@@ -56,11 +63,12 @@ _FOUR_CC = {"bc1": b"DXT1", "bc4": b"ATI1", "rgba16f": struct.pack("<I", 113)}
 
 def _ktx2(path: Path, texture: Encoded) -> None:
     format, levels = texture.format, texture.levels
+    width, height, depth, layers = texture.extent
     code, type_size, model, samples = _KTX2[format.name]
     side, length = format.block - 1, 24 + 16 * len(samples)
     descriptor = struct.pack("<2I2H6B2xB7x", length + 4, 0, 2, length, model, 1, 1, 0, side, side, format.block_bytes)
     descriptor += b"".join(struct.pack("<H2B4x2I", *sample) for sample in samples)
-    pairs = (b"KTXorientation\0" + b"rdi"[: len(texture.size)] + b"\0", b"KTXwriter\0GI Baker\0")
+    pairs = (b"KTXorientation\0" + b"rdi"[: 2 + bool(depth)] + b"\0", b"KTXwriter\0GI Baker\0")
     keys = b"".join(struct.pack("<I", len(pair)) + pair + bytes(-len(pair) % 4) for pair in pairs)
 
     start = 80 + 24 * len(levels)
@@ -70,22 +78,23 @@ def _ktx2(path: Path, texture: Encoded) -> None:
         body += [bytes(gap), level]
         index = struct.pack("<3Q", end + gap, len(level), len(level)) + index
         end += gap + len(level)
-    header = struct.pack("<9I", code, type_size, *(*texture.size, 0)[:3], 0, 1, len(levels), 0)
+    header = struct.pack("<9I", code, type_size, width, height, depth, layers, 1, len(levels), 0)
     header += struct.pack("<4I16x", start, len(descriptor), start + len(descriptor), len(keys))
     path.write_bytes(b"".join([b"\xabKTX 20\xbb\r\n\x1a\n", header, index, *body]))
 
 
 def _dds(path: Path, texture: Encoded) -> None:
     format, levels = texture.format, texture.levels
-    width, height, depth = (*texture.size, 0)[:3]
+    width, height, depth, layers = texture.extent
     blocks, mips, volume = format.block > 1, len(levels) > 1, depth > 0
     flags = 0x1007 | (0x80000 if blocks else 0x8) | 0x20000 * mips | 0x800000 * volume
-    pitch = len(levels[0]) // max(depth, 1) if blocks else width * format.block_bytes
+    pitch = len(levels[0]) // max(depth, layers, 1) if blocks else width * format.block_bytes
     header = struct.pack("<4s7I44x", b"DDS ", 124, flags, height, width, pitch, depth, len(levels))
-    header += struct.pack("<2I4s20x", 32, 4, _FOUR_CC.get(format.name, b"DX10"))
+    four_cc = b"DX10" if layers else _FOUR_CC.get(format.name, b"DX10")
+    header += struct.pack("<2I4s20x", 32, 4, four_cc)
     header += struct.pack("<2I12x", 0x1000 | 0x400008 * mips | 0x8 * volume, 0x200000 * volume)
-    if format.name not in _FOUR_CC:
-        header += struct.pack("<5I", _DXGI[format.name], 4 if volume else 3, 0, 1, 0)
+    if four_cc == b"DX10":
+        header += struct.pack("<5I", _DXGI[format.name], 4 if volume else 3, 0, layers or 1, 0)
     path.write_bytes(b"".join([header, *levels]))
 
 

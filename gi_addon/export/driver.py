@@ -1,19 +1,29 @@
-"""Run one target, and put its files in place."""
+"""Run a target: a module of this package, named in the settings, with `write(source, out)`."""
 
 import importlib
-import shutil
-import tempfile
 from pathlib import Path
-from typing import Any
 
+from ..errors import BakeError
 from ..settings.export import Export
-from .output import Output
+from ..store.manifest import read_manifest
+from .delivery import Delivery, Report
+from .output import BlockReader, Output
 from .source import Source
 
 
-def export(folder: Path, target: str, destination: Path, settings: Export) -> dict[str, Any]:
-    with tempfile.TemporaryDirectory() as staging:
-        out = Output(Path(staging))
-        importlib.import_module(f".{target}", __package__).write(Source(folder, settings), out)
-        shutil.copytree(staging, destination, dirs_exist_ok=True)
-    return {"target": target, "out": str(destination), "files": list(out.textures.values()), "notes": out.notes}
+def stage(source: Source, target: str, staging: Path, read_blocks: BlockReader | None = None) -> Report:
+    """Write a target's files into an empty folder, and report on them."""
+    out = Output(staging, read_blocks)
+    importlib.import_module(f".{target}", __package__).write(source, out)
+    if read_manifest(source.folder) != source.manifest:
+        raise BakeError(f"The bake in {source.folder} was replaced during the export; export again")
+    return {"target": target} | out.report()
+
+
+def export(folder: Path, target: str, destination: Path, settings: Export) -> Report:
+    """A whole export in this process. Without Blender's reader, the error of block formats goes unmeasured."""
+    source, delivery = Source(folder, settings), Delivery(destination, target)
+    try:
+        return delivery.commit(stage(source, target, delivery.staging))
+    finally:
+        delivery.release()

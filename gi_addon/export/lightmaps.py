@@ -33,7 +33,8 @@ def pack_sheet(
                 more["scale"] = max(_RGBM_RANGE, float(pixels.max()))
                 pixels = pixels / more["scale"]
             mips = source.mips(sheet, pixels) if CONTAINERS[suffix].for_gpu else []
-            textures[name] = out.texture(f"lightmaps/{sheet}_{name}.{suffix}", pixels, format, mips) | more
+            file = f"lightmaps/{sheet}_{name}.{suffix}"
+            textures[name] = out.texture(file, pixels, format, mips, source.used(sheet)) | more
     return {"size": source.sheets[sheet]["size"], "textures": textures}
 
 

@@ -1,8 +1,9 @@
 """What a target writes to: a staging folder that keeps a report of its files."""
 
 import json
+import math
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,14 @@ from ..runtime_files import RUNTIME
 from .containers import CONTAINERS, Encoded
 from .formats import FORMATS, Format
 
+BlockReader = Callable[[Encoded], Array]  # decodes a 2D block-compressed image to (height, width, channels)
+
 
 class Output:
     """Names are relative paths with forward slashes, and hold none of the user's text; see `file_stems`."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, read_blocks: BlockReader | None = None) -> None:
+        self.folder, self._read_blocks = folder, read_blocks
         self.textures: dict[str, dict[str, Any]] = {}
         self.notes: list[str] = []
 
@@ -44,23 +47,44 @@ class Output:
         if message not in self.notes:
             self.notes.append(message)
 
-    def texture(self, name: str, pixels: Array, format: str, mips: Sequence[Array] = ()) -> dict[str, Any]:
+    def texture(
+        self, name: str, pixels: Array, format: str, mips: Sequence[Array] = (), used: Array | None = None, layered: bool = False
+    ) -> dict[str, Any]:
         """Write (height, width, channels) or (depth, height, width, channels) pixels, top row first.
 
         The suffix picks the container. Missing channels are 0, and alpha is 1. A block format pads
-        the right and bottom to a multiple of 4; the returned `size` includes that.
+        the right and bottom to a multiple of 4; the returned `size` includes that. `used` marks the
+        texels that the report counts, by default all. `layered` makes an array instead of a volume.
         """
         container, texel = CONTAINERS[name.rpartition(".")[2]], FORMATS[format]
         assert format in container.formats and (container.for_gpu or (pixels.ndim == 3 and not mips)), name
-        top = _fitted(pixels, texel)
-        levels = [
-            texel.encode(level.reshape(-1, *level.shape[-2:])) for level in (top, *(_fitted(m, texel) for m in mips))
-        ]
-        size = top.shape[-2::-1]
-        container.write(self.path(name), Encoded(texel, size, levels, pixels.shape[-1]))
-        entry = {"file": name, "format": format, "size": list(size), "levels": len(levels)}
-        self.textures[name] = entry
-        return dict(entry)
+        assert not (layered and mips), name
+        fitted = [_fitted(level, texel) for level in (pixels, *mips)]
+        levels = [texel.encode(level.reshape(-1, *level.shape[-2:])) for level in fitted]
+        shape, channels = fitted[0].shape, pixels.shape[-1]
+        container.write(self.path(name), Encoded(texel, shape[-2::-1], levels, channels, layered))
+
+        entry = {"format": format, "size": list(shape[-2::-1]), "levels": len(levels)}
+        rows = slice(None) if used is None else used
+        wanted, error = pixels[rows], None
+        if (stored := self._decoded(texel, levels[0], math.prod(shape[:-2]), shape[-2])) is not None:
+            stored = stored.reshape(*shape[:-1], -1)[..., : pixels.shape[-3], : pixels.shape[-2], :channels][rows]
+            error = round(float(np.abs(stored - wanted).sum(dtype=float) / (np.abs(wanted).sum(dtype=float) or 1)), 6)
+        # Rounding in the half-float masters may pass a bound by a hair.
+        clipped = ((wanted < texel.low - 1e-3) | (wanted > texel.high * 1.002)).any(axis=-1)
+        self.textures[name] = entry | {"error": error, "clipped": int(clipped.sum())}
+        return {"file": name} | entry
+
+    def report(self) -> dict[str, Any]:
+        """`error` is a texture's summed absolute error over its summed values; `clipped` counts texels."""
+        paths = {path.relative_to(self.folder).as_posix(): path for path in self.folder.rglob("*") if path.is_file()}
+        files = {name: {"bytes": paths[name].stat().st_size} | self.textures.get(name, {}) for name in sorted(paths)}
+        return {"bytes": sum(file["bytes"] for file in files.values()), "notes": self.notes, "files": files}
+
+    def _decoded(self, format: Format, data: bytes, height: int, width: int) -> Array | None:
+        if format.decode:
+            return format.decode(data, height, width)
+        return self._read_blocks(Encoded(format, (width, height), [data], format.channels)) if self._read_blocks else None
 
 
 def _fitted(pixels: Array, format: Format) -> Array:

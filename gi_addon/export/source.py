@@ -1,9 +1,12 @@
 """What a target reads: a bake, and the encodings that can soundly be had from it."""
 
+import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from ..basis import LAYERS
 from ..errors import InputError
@@ -12,9 +15,19 @@ from ..settings.export import Export
 from ..store.decoder import Bake
 from ..store.exr import read_exr
 from ..store.glb import Glb
-from ..store.manifest import inside
+from ..store.manifest import Manifest, inside
+from .charts import reductions, used_texels
 
 Sheet = int | str  # an atlas's number, or "vertex"
+
+_NODE = {"name": str, "node": int}
+_HEAD = {"meters_per_unit": int | float, "color_space": str}
+_ENTRIES: dict[str, dict[str, Any]] = {
+    "instances": _NODE,
+    "vertex_instances": _NODE,
+    "probe_instances": _NODE,
+    "lamps": {"name": str, "type": str, "mode": str, "position": list, "direction": list, "color": list},
+}
 
 
 class Source:
@@ -22,9 +35,12 @@ class Source:
         self.folder, self.settings = folder, settings
         self.bake = Bake(folder)
         self.manifest, self.layers = self.bake.manifest, self.bake.layers
+        _require_whole(folder, self.manifest)
         self.sheets: dict[Sheet, dict[str, Any]] = dict(enumerate(self.manifest["atlases"]))
         if self.manifest["vertex_lightmap"]:
             self.sheets["vertex"] = self.manifest["vertex_lightmap"]
+        self._used: dict[Sheet, Array] = {}
+        self._reductions: dict[Sheet, list[Any]] = {}
 
     def glb(self) -> Glb:
         """A copy of scene.glb that the caller may change."""
@@ -34,13 +50,49 @@ class Source:
         """(height, width, channels) float32, top row first, in the order of the layer's `CHANNELS`."""
         path = inside(self.folder, self.sheets[sheet]["layers"][layer])
         image = read_exr(path, LAYERS[layer].CHANNELS)
-        if list(image.shape[1::-1]) != self.sheets[sheet]["size"]:
-            raise InputError(f"{path} does not match its manifest; bake again")
+        if list(image.shape[1::-1]) != self.sheets[sheet]["size"] or not np.isfinite(image).all():
+            raise InputError(f"{path} is damaged, or does not match its manifest; bake again")
         return image
 
     def mips(self, sheet: Sheet, pixels: Array) -> list[Array]:
         """The levels below a sheet's (height, width, channels) pixels, as far as charts stay apart."""
-        return []
+        if sheet == "vertex" or not self.settings.mipmaps:
+            return []
+        if sheet not in self._reductions:
+            self._reductions[sheet] = reductions(self.bake.surfaces.lookup[self.triangles(sheet)], self.used(sheet))
+        levels = [pixels]
+        for matrix in self._reductions[sheet]:
+            height, width, channels = levels[-1].shape
+            levels.append((matrix @ levels[-1].reshape(-1, channels)).reshape(height // 2, width // 2, channels))
+        return levels[1:]
+
+    def triangles(self, sheet: Sheet) -> Array:
+        """The rows of `bake.surfaces` that a sheet lights."""
+        return np.flatnonzero(self.bake.surfaces.atlas == (-1 if sheet == "vertex" else sheet))
+
+    def used(self, sheet: Sheet) -> Array:
+        """(height, width) whether a shader reads a texel."""
+        if sheet not in self._used:
+            width, height = self.sheets[sheet]["size"]
+            lookup = self.bake.surfaces.lookup[self.triangles(sheet)]
+            self._used[sheet] = np.ones((height, width), bool) if sheet == "vertex" else used_texels(lookup, width, height)
+        return self._used[sheet]
+
+
+def _require_whole(folder: Path, manifest: Manifest) -> None:
+    """Check what the targets rely on beyond what the decoder reads."""
+    try:
+        json.dumps(manifest, allow_nan=False)
+        sheets = list(filter(None, (*manifest["atlases"], manifest["vertex_lightmap"])))
+        entries = [(sheet["layers"], dict.fromkeys(["irradiance", *sheets[0]["layers"]], str)) for sheet in sheets]
+        entries += [(entry, keys) for name, keys in _ENTRIES.items() for entry in manifest[name]]
+        for entry, keys in [(manifest, _HEAD), *entries]:
+            for key, kind in keys.items():
+                if not isinstance(entry[key], kind):
+                    raise TypeError(f"{key} is {entry[key]!r}")
+    except (LookupError, TypeError, ValueError) as error:
+        reason = f"no {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"The bake in {folder} is damaged ({reason}); bake again") from error
 
 
 def turn_on(layer: str, purpose: str) -> str:

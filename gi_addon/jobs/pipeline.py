@@ -65,6 +65,7 @@ def bake(scene: Any, plan: Plan, staging: Path, progress: Progress) -> None:
         "color_space": bpy.data.colorspace.working_space if bpy.app.version >= (5, 0) else "Linear Rec.709",
         "blender": bpy.app.version_string,
         "settings": resolved,
+        "fingerprint": plan.fingerprint,
         "stats": {
             "texels": atlases.texels,
             "repaired_texels": atlases.repaired,

@@ -19,6 +19,7 @@ from ..geometry.tangents import corner_tangents
 from ..lightmaps.shadowmask import assign_channels
 from ..probes.sources import Sources
 from ..scene.checks import file_notices
+from ..scene.fingerprint import Fingerprint, fingerprint
 from ..scene.snapshot import Snapshot, take_snapshot
 from ..scene.volumes import read_sources
 from ..settings.schema import Settings
@@ -39,6 +40,7 @@ class Plan:
     channels: dict[str, int]  # lamp object → shadowmask channel
     notices: list[Notice]
     sources: Sources
+    fingerprint: Fingerprint
     _blockers: dict[int, Blockers] = field(default_factory=dict)
 
     @property
@@ -89,6 +91,7 @@ class Plan:
 def make_plan(scene: Any, view_layer: Any, settings: Settings, progress: Progress) -> Plan:
     device, denoiser = choose_device(settings.bake.device), choose_denoiser(settings.lightmaps.denoise)
     with progress.step("Reading the scene", "snapshot"):
+        untouched = fingerprint(scene, view_layer)
         neutralise(scene, view_layer, device)
         snapshot = take_snapshot(scene, view_layer, settings)
         level = snapshot.level
@@ -104,7 +107,7 @@ def make_plan(scene: Any, view_layer: Any, settings: Settings, progress: Progres
         message = "No lamp is in Shadowmask mode, so the shadowmask is empty. Set the mode of the lamps that need it."
         notices.append(Notice("empty-shadowmask", "", message))
     layers = tuple(dict.fromkeys((*settings.layers, *(["shadowmask"] if channels else []))))
-    return Plan(settings, device, denoiser, snapshot, layout, layers, channels, notices, sources)
+    return Plan(settings, device, denoiser, snapshot, layout, layers, channels, notices, sources, untouched)
 
 
 def _require_bakeable(level: Level, settings: Settings, sources: Sources) -> None:

@@ -1,5 +1,7 @@
 """Apply the artist's edits to the worker's scene."""
 
+import json
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -9,10 +11,10 @@ from mathutils import Matrix
 
 from ..cycles.stage import Stage
 from ..geometry.arrays import Array, length
+from ..geometry.level import Lamp
 from ..jobs.plan import Plan
 from ..scene import nodes
-from ..settings.loading import ruled
-from .values import write_values
+from .values import read_values, write_values
 from .watching import Changes
 
 _LIKE_SCALE = np.log(1.1)  # within this an object keeps its texels
@@ -32,30 +34,73 @@ class Editor:
         plain = [instance for instance in plan.level.instances if instance.name == instance.owner]
         self._saved |= {snapshot.objects[instance.owner].name_full: instance.matrix for instance in plain}
         self._placed = dict(self._saved)
+        self._sources = {instance.source for instance in plan.level.instances if instance.source != instance.owner}
+        self._instances: dict[str | None, list[int]] = defaultdict(list)
+        for number, instance in enumerate(plan.level.instances):
+            self._instances[instance.owner].append(number)
+        self._children = defaultdict(list)
+        for obj in bpy.data.objects:
+            self._children[obj.parent].append(obj)
         # The stage rewrites materials, so edits go to untouched copies.
         self._originals = {name: material.copy() for name, material in snapshot.materials.items()}
         self._worn = dict(snapshot.materials)
         self._anchor = bpy.data.objects.new("GI Baker anchor", None)
+        # Textures may be placed by an object that is otherwise nothing to the light.
+        shaded = [self._world, *snapshot.materials.values(), *bpy.data.lights]
+        self._guides = {getattr(node, "object", None) for block in shaded for node in nodes.used_nodes(block)}
+        self._added: set[Any] = set()
         self.stage = Stage(scene, snapshot, plan.settings)
 
     def apply(self, changes: Changes) -> tuple[bool, dict[int, Array]]:
         """Returns whether the light changes, and the 4×4 world-space motion of each instance that moved."""
-        relit = any(changes.get(kind) for kind in ("world", "lamps", "lamp_modes"))
-        if changes.get("world"):
-            write_values(self._world, changes["world"])
-        for name, values in changes.get("lamps", {}).items():
-            self._edit_lamp(self._objects[name], values)
-        for name, values in changes.get("lamp_modes", {}).items():
-            self._set_lamp_mode(self._objects[name], values)
-        for name in changes.get("materials", {}).keys() & self._originals.keys():
-            self._edit_material(name, changes["materials"][name])
-            relit = True
+        relit = any(changes.get(kind) for kind in ("world", "switched", "lamps", "lamp_modes"))
+        relit |= bool(changes.get("materials", {}).keys() & self._originals.keys())
+        try:
+            self._set_values(changes)
+        except (AttributeError, LookupError, TypeError, ValueError):
+            self.outdated = True  # the copy has no such property
         motions: dict[int, Array] = {}
         for name, matrix in changes.get("matrices", {}).items():
-            relit |= self._move(name, np.array(matrix), motions)
+            if name in self._objects:
+                relit |= self._move(name, np.array(matrix), motions)
         if motions:
             self._move_instances(motions)
         return relit, motions
+
+    def _set_values(self, changes: Changes) -> None:
+        switched = changes.get("switched", {})
+        for name, structure in switched.items():
+            self._remove_lamp(name)
+            if structure is not None:
+                self._add_lamp(name)
+        for name, values in changes.get("lamps", {}).items():
+            self._edit_lamp(self._objects.get(name), values)
+        for name, values in changes.get("lamp_modes", {}).items():
+            if name in self._objects:
+                self._set_lamp_mode(self._objects[name], values)
+        for name in switched.keys() & self._objects.keys():
+            self.outdated |= json.dumps(read_values(self._objects[name].data).structure) != json.dumps(switched[name])
+        if changes.get("world"):
+            write_values(self._world, changes["world"])
+        for name in changes.get("materials", {}).keys() & self._originals.keys():
+            self._edit_material(name, changes["materials"][name])
+
+    def _remove_lamp(self, name: str) -> None:
+        """The object stays, since others may hang from it."""
+        if obj := self._objects.pop(name, None):
+            self._set_lamp_mode(obj, {"mode": "ignore"})
+            obj.hide_render = True
+            self.plan.level.lamps[:] = [lamp for lamp in self.plan.level.lamps if lamp.source != self._names.get(obj)]
+
+    def _add_lamp(self, name: str) -> None:
+        """Its values, mode and matrix follow."""
+        obj = self._objects[name] = bpy.data.objects.new(name, bpy.data.lights.new(name, "POINT"))
+        self.stage.scene.collection.objects.link(obj)
+        self._added.add(obj)
+        self._names[obj], self.plan.snapshot.objects[name] = name, obj
+        blank = {"kind": "POINT", "matrix": np.eye(4), "color": (1, 1, 1), "power": 0, "spot_angle": 0}
+        self.plan.level.lamps.append(Lamp(name, name, name, mode="baked", bounce_multiplier=1, **blank))  # type: ignore[arg-type]
+        self.stage.adopt_lamp(name)
 
     def _edit_lamp(self, obj: Any, values: dict[str, Any]) -> None:
         lamps = [lamp.source for lamp in self.plan.level.lamps]
@@ -68,7 +113,6 @@ class Editor:
         self.stage.adopt_lamp(self._names[obj])
 
     def _set_lamp_mode(self, obj: Any, values: dict[str, Any]) -> None:
-        values = values | ruled(self.plan.settings.lamps, obj.name)
         lamps, name = self.plan.level.lamps, self._names.get(obj)
         # Which lamps get a shadowmask channel, and so lose their direct light, depends on all of them.
         self.outdated |= "shadowmask" in (values["mode"], *(lamp.mode for lamp in lamps if lamp.source == name))
@@ -88,34 +132,41 @@ class Editor:
 
     def _move(self, name: str, matrix: Array, motions: dict[int, Array]) -> bool:
         """Place an object, and add the motions of its instances. Returns whether the light changes."""
-        obj, instances = self._objects.get(name), self.plan.level.instances
-        if obj is None:
-            return False
+        obj, level = self._objects[name], self.plan.level
         label = self._names.get(obj)
-        own = [number for number, instance in enumerate(instances) if instance.owner == label]
-        if own and not any(instances[number].cast or instances[number].mode != "probe" for number in own):
-            return False
-        if any(instance.source == label != instance.owner for instance in instances):
+        own = self._instances[label]
+        if label in self._sources:
             self.outdated = True  # its copies move by rules of their own
             return False
-        if own:
+        if solid := [number for number in own if level.instances[number].baked or level.instances[number].cast]:
             saved = self._saved[name]
             if np.linalg.det(matrix) * np.linalg.det(saved) <= 0:
                 self.outdated = True  # mirrored or flattened
                 return False
             stretch = length(matrix[:3, :3].T) / length(saved[:3, :3].T)
-            baked = any(instances[number].baked for number in own)
-            self.outdated |= baked and bool(np.abs(np.log(stretch)).max() > _LIKE_SCALE)
-            motions |= dict.fromkeys(own, matrix @ np.linalg.inv(self._placed[name]))
+            self.outdated |= bool(np.abs(np.log(stretch)).max() > _LIKE_SCALE)
+            motions |= dict.fromkeys(solid, matrix @ np.linalg.inv(self._placed[name]))
+        # Its children are sent by themselves, if they have moved.
+        for child in self._children.pop(obj, ()):
+            if child.parent == obj and self._names.get(child) not in self._sources:
+                self._pin(child, self._placed[child.name_full])
         self._placed[name] = matrix
-        # The matrix is final, so whatever led the object lets go. Only a parent's inverse can hold shear.
+        self._pin(obj, matrix)
+        worn = {material for number in own for material in level.meshes[level.instances[number].mesh].materials}
+        shines = any(level.surfaces[m].emits for m in worn) or any(label in (a.owner, a.source) for a in level.lamps)
+        fills = label is not None and obj.type in ("VOLUME", "CURVES", "POINTCLOUD")
+        return bool(solid) or shines or fills or obj in self._guides
+
+    def _pin(self, obj: Any, matrix: Array) -> None:
+        """The matrix is final, so whatever led the object lets go. Only a parent's inverse can hold shear."""
         obj.animation_data_clear()
         obj.constraints.clear()
         obj.parent, obj.parent_type = self._anchor, "OBJECT"
         obj.delta_location = obj.delta_rotation_euler = 0, 0, 0
         obj.delta_rotation_quaternion, obj.delta_scale = (1, 0, 0, 0), (1, 1, 1)
-        obj.matrix_basis, obj.matrix_parent_inverse = Matrix(), Matrix(matrix.tolist())
-        return True
+        # The stage has moved the others to the origin.
+        shift = Matrix.Translation(-self.plan.level.origin * (obj in self._added))
+        obj.matrix_basis, obj.matrix_parent_inverse = Matrix(), shift @ Matrix(matrix.tolist())
 
     def _move_instances(self, motions: dict[int, Array]) -> None:
         plan = self.plan

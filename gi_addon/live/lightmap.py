@@ -34,6 +34,7 @@ class Lightmap:
         patches = Patches(self.sites.position.copy(), self.sites.normal, self.sites.axes.copy())
         self._settled = Settled(patches, np.empty((count, 8), np.float32), *np.empty((2, count), bool))
         self._is_settled = np.zeros(count, bool)
+        self.unstitched = False  # whether texels have been filtered since seams were closed
         self._sizes = plan.layout.sizes
         self._seams = find_seams(plan.level, plan.layout, plan.blockers) if plan.settings.lightmaps.stitch else None
         if self._seams:
@@ -47,11 +48,14 @@ class Lightmap:
     def move(self, motions: dict[int, Array], origin: Array) -> None:
         """Carry instances' texels along their 4×4 world-space motions."""
         sites = self.sites
-        for number, motion in motions.items():
-            rows, linear = np.flatnonzero(sites.instance == number), motion[:3, :3].T
-            sites.position[rows] = (sites.position[rows] + origin) @ linear + motion[:3, 3] - origin
-            sites.normal[rows] = unit(sites.normal[rows] @ np.linalg.inv(linear).T)
-            sites.lift[rows], sites.axes[rows] = sites.lift[rows] @ linear, sites.axes[rows] @ linear
+        numbers, matrices = np.array(sorted(motions)), np.array([motions[number] for number in sorted(motions)])
+        rows = np.flatnonzero(np.isin(sites.instance, numbers))
+        which, linear = np.searchsorted(numbers, sites.instance[rows]), matrices[:, :3, :3]
+        shift = linear @ origin + matrices[:, :3, 3] - origin
+        sites.position[rows] = np.einsum("nij,nj->ni", linear[which], sites.position[rows]) + shift[which]
+        sites.normal[rows] = unit(np.einsum("nji,nj->ni", np.linalg.inv(linear)[which], sites.normal[rows]))
+        for vectors in (sites.lift, sites.axes):
+            vectors[rows] = np.einsum("nij,n...j->n...i", linear[which], vectors[rows])
         self._is_settled[:] = False
         if self._seams:
             sides = sites.instance[self._seam_texels[:, [0, 4]]]
@@ -85,6 +89,7 @@ class Lightmap:
         field = {"light": np.sum(parts, axis=0)}
         fill_buried(field, settled, texels.neighbours)
         self.light[rows], self.grade[rows] = field["light"], FINER + self.paths[rows]
+        self.unstitched = True
 
     def pixels(self, rows: Array) -> tuple[Array, Array]:
         """The pixels that show these texels, in order, and their (n, 3) light."""
@@ -99,5 +104,6 @@ class Lightmap:
         if self._seams:
             rows = self._joined & done[self._seam_texels].all(axis=1)
             stitch([image], self._sizes, Seams(*(getattr(self._seams, f.name)[rows] for f in fields(Seams))))
+        self.unstitched = False
         pixels = np.flatnonzero(done[self.texels.nearest])
         return pixels, image[pixels]

@@ -75,8 +75,6 @@ def refine(plan: Plan, lightmap: Lightmap, tracer: LiveTracer, pace: Pace, rows:
     totals = [plan.settings.samples]
     while totals[0] >= _GROWTH * _FIRST_ROUND // 2:
         totals.insert(0, totals[0] // _GROWTH)
-    if (lightmap.grade[rows] >= FINER + totals[-1]).all():
-        return
     rows = rows[np.argsort(lightmap.chart[rows], kind="stable")]
     pieces = _pieces(lightmap.chart[rows])
     for before, total in zip([0, *totals], totals, strict=False):
@@ -99,7 +97,8 @@ def refine(plan: Plan, lightmap: Lightmap, tracer: LiveTracer, pace: Pace, rows:
                 yield Update(stage, fraction)
                 lightmap.filter(plan, tracer, rows[piece])
                 yield Update(stage, fraction, lightmap.pixels(rows[piece]))
-    yield Update("Stitching seams", 1, lightmap.stitched(FINER + totals[-1]))
+    if lightmap.unstitched:
+        yield Update("Stitching seams", 1, lightmap.stitched(FINER + totals[-1]))
 
 
 def _pieces(chart: Array) -> list[slice]:

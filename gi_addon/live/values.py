@@ -13,7 +13,18 @@ from ..scene import nodes
 Steps = tuple[str | int, ...]  # attribute names and indices, from the block down to one property
 
 _DEPTH = 5  # as far as a point of a curve node
-_PREVIEWS = ("preview", "use_preview", "paint_", "texture_paint", "animation_data", "node_tree", "lineart", "grease")
+# They do not affect the bake, or the worker sets them itself.
+_IGNORED = (
+    "displacement_method",
+    "preview",
+    "use_preview",
+    "paint_",
+    "texture_paint",
+    "animation_data",
+    "node_tree",
+    "lineart",
+    "grease",
+)
 
 
 @dataclass(frozen=True)
@@ -27,10 +38,11 @@ class Values:
 
 def read_values(block: Any) -> Values:
     """Of a data-block, and of those nodes of its own tree that Cycles uses."""
-    found = list(properties(block, bpy.types.ID))
+    group = isinstance(block, bpy.types.NodeTree)
+    found = [] if group else list(properties(block, bpy.types.ID))
     structure: list[Any] = []
-    tree = block if isinstance(block, bpy.types.NodeTree) else nodes.node_tree(block)
-    used = tree.nodes if tree == block else [node for node in nodes.used_nodes(block) if node.id_data == tree]
+    tree = block if group else nodes.node_tree(block)
+    used = [*tree.nodes] if group else [node for node in nodes.used_nodes(block) if node.id_data == tree]
     for node in sorted(used, key=lambda node: node.name):
         steps = ("node_tree", "nodes", node.name)
         found += properties(node, bpy.types.Node, steps)
@@ -63,12 +75,14 @@ def properties(struct: Any, base: Any, steps: Steps = (), depth: int = _DEPTH) -
     """All that a struct has and its `base` type lacks. What cannot simply be set comes as a tuple."""
     for prop in struct.bl_rna.properties:
         name = prop.identifier
-        if name in _inherited(base) or name.startswith(_PREVIEWS) or name in ("rna_type", "select", "name"):
+        if name in _inherited(base) or name.startswith(_IGNORED) or name in ("rna_type", "select", "name"):
             continue
         # Other add-ons' properties are unknown to the worker.
         if prop.is_runtime and depth == _DEPTH and name not in ("cycles", "gi_baker"):
             continue
         value, path = getattr(struct, name), (*steps, name)
+        if isinstance(value, bpy.types.Node):
+            continue  # a zone's other end
         if prop.type == "COLLECTION":
             yield path, (len(value),)
             for number, item in enumerate(value if depth else ()):

@@ -1,20 +1,24 @@
 """Tell what the artist has changed since the worker's copy was saved. Nothing here writes to their data."""
 
 import zlib
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import bpy
 import numpy as np
 
-from ..scene import nodes
+from ..scene.fingerprint import pose, rendered_objects
 from ..scene.motion import is_animated
 from ..scene.properties import saved_settings
 from .values import Values, properties, read_values
 
-Changes = dict[str, dict[str, Any]]  # "matrices", "lamps", "materials" or "world" → name → what is new
+# "matrices", "lamps", "lamp_modes" or "materials" → name → what is new. "world" has no names.
+# "switched" gives the node structure of each lamp that has come, and None for each that has gone.
+Changes = dict[str, dict[str, Any]]
 
-_FLAGS = ("hide_render", "is_holdout", "instance_type", "visible_camera", "visible_diffuse", "visible_glossy")
-_FLAGS += ("visible_transmission", "visible_shadow", "visible_volume_scatter")
+_RAYS = ("visible_diffuse", "visible_glossy", "visible_transmission", "visible_shadow", "visible_volume_scatter")
+_FLAGS = ("hide_render", "is_holdout", "instance_type", "visible_camera", *_RAYS)
 _PATROL = 32
 _SHAPED = ("MESH", "CURVE", "SURFACE", "FONT", "META")
 _LAYOUTS = {"FLOAT_VECTOR": ("vector", 3), "FLOAT2": ("vector", 2), "FLOAT_COLOR": ("color", 4)}
@@ -30,105 +34,140 @@ class Watcher:
         self.outdated = False  # by an edit that only a new copy can carry
         self._known: dict[tuple[str, str], Any] = {}
         self._touched: set[tuple[str, str]] = set()
-        self._everything, self._beat = True, 0
-        self._outline = _outline(depsgraph)
-        self.changes(depsgraph)
+        self._lamps: set[str] = set()  # the free ones that render
+        self._beat = 0
+        self._compare(depsgraph, _Everything())
         self.outdated = False
 
     def notice(self, depsgraph: Any) -> None:
         """Note what a dependency graph has just updated. Cheap, since it runs at every step of a drag."""
         for update in depsgraph.updates:
             block = update.id.original
-            if isinstance(block, bpy.types.Object):
-                self._touched.add(("object", block.name_full))
-                if update.is_updated_geometry:
-                    self._touched.add(("shape", block.name_full))
-                    self.outdated |= _scatters(update.id)
-            elif isinstance(block, bpy.types.Image):
+            self._touched.add((block.id_type, block.name_full))
+            if block.id_type == "OBJECT" and update.is_updated_geometry:
+                self._touched.add(("shape", block.name_full))
+                self.outdated |= _scatters(update.id)
+            elif block.id_type == "IMAGE":
                 self.outdated |= block.is_dirty and block.type != "RENDER_RESULT"
-            else:
-                self._touched.add((block.id_type, block.name_full))
-
-    def notice_all(self) -> None:
-        """After undo or a change of frame."""
-        self._everything = True
 
     def changes(self, depsgraph: Any) -> Changes:
         """What can be sent of all that was noticed since the last call. The rest sets `outdated`."""
-        touched, everything = self._touched, self._everything
-        self._touched, self._everything = set(), False
-        self.outdated |= _settings(depsgraph) != self._outline[0]
-        touched |= {("object", obj.name_full) for obj in self._patrol(depsgraph.scene)}
-        if not (touched or everything):
-            return {}
-        kinds = {kind for kind, _ in touched}
-        if everything or kinds & {"SCENE", "COLLECTION"}:
-            self.outdated |= _outline(depsgraph) != self._outline
-        found: Changes = {"matrices": {}, "lamps": {}, "materials": {}, "world": {}}
-        for obj in _objects(depsgraph.scene):
-            name = obj.name_full
-            moved = everything or ("object", name) in touched
-            if moved:
-                self.outdated |= self._differs("role", name, _role(obj))
-                matrix = np.array(obj.evaluated_get(depsgraph).matrix_world).tolist()
-                if self._differs("matrix", name, matrix) and np.isfinite(matrix).all():
-                    found["matrices"][name] = matrix
-            if obj.type in _SHAPED and (everything or ("shape", name) in touched) and not _performs(obj):
-                self.outdated |= self._differs("shape", name, _shape(obj, depsgraph))
-            if obj.type == "LIGHT" and (moved or kinds & {"LIGHT", "NODETREE"}):
-                values = read_values(obj.data)
-                found["lamps"][name] = self._new_values("lamp", name, values)
-                if self._differs("lamp mode", name, mode := _lamp_mode(obj)):
-                    found.setdefault("lamp_modes", {})[name] = mode
+        touched, self._touched = self._touched | self._patrol(depsgraph), set()
+        if touched:
+            return self._compare(depsgraph, touched)
+        self.outdated |= self._differs("settings", "", _settings(depsgraph))
+        return {}
+
+    def _patrol(self, depsgraph: Any) -> set[tuple[str, str]]:
+        """Blender is silent on what the viewport disables, and on scripts that set the add-on's properties."""
+        objects = depsgraph.scene.objects[self._beat : self._beat + _PATROL]
+        self._beat = self._beat + _PATROL if len(objects) == _PATROL else 0
+        states = {o.name_full: (_role(o), _lamp_mode(o), _matrix(o, depsgraph)) for o in objects if o.type != "CAMERA"}
+        return {("OBJECT", name) for name, state in states.items() if self._differs("patrolled", name, state)}
+
+    def _compare(self, depsgraph: Any, touched: set[tuple[str, str]]) -> Changes:
+        found: Changes = {kind: {} for kind in ("switched", "matrices", "lamps", "lamp_modes", "materials")}
+        self.outdated |= self._differs("settings", "", _settings(depsgraph))
+        self._compare_objects(depsgraph, touched, found)
         for material in bpy.data.materials:
-            name = material.name_full
-            if material.users and (everything or ("MATERIAL", name) in touched):
-                found["materials"][name] = self._new_values("material", name, read_values(material))
-        if depsgraph.scene.world and (everything or "WORLD" in kinds):
-            found["world"] = self._new_values("world", "", read_values(depsgraph.scene.world))
+            if material.users and ("MATERIAL", material.name_full) in touched:
+                found["materials"][material.name_full] = self._new_values("material", material.name_full, material)
+        if (world := depsgraph.scene.world) and ("WORLD", world.name_full) in touched:
+            found["world"] = self._new_values("world", "", world)
         for group in bpy.data.node_groups:
-            if group.type == "SHADER" and (everything or ("NODETREE", group.name_full) in touched):
+            if group.type == "SHADER" and ("NODETREE", group.name_full) in touched:
                 self.outdated |= self._differs("group", group.name_full, read_values(group))
+        for image in bpy.data.images:
+            if ("IMAGE", image.name_full) in touched:
+                self.outdated |= self._differs("image", image.name_full, _origin(image))
         found = {kind: {key: new for key, new in table.items() if new != {}} for kind, table in found.items()}
         return {kind: table for kind, table in found.items() if table}
 
-    def _patrol(self, scene: Any) -> list[Any]:
-        """Blender is silent when a script sets the add-on's properties, so a few objects are checked at each call."""
-        objects = scene.objects[self._beat : self._beat + _PATROL]
-        self._beat = self._beat + _PATROL if len(objects) == _PATROL else 0
-        return [obj for obj in objects if self._differs("own", obj.name_full, (_ours(obj), _lamp_mode(obj)))]
+    def _compare_objects(self, depsgraph: Any, touched: set[tuple[str, str]], found: Changes) -> None:
+        objects, instanced = _objects(depsgraph.scene)
+        free = {obj for obj in objects if obj.type == "LIGHT" and obj not in instanced and _is_free(obj)}
+        self.outdated |= self._differs("outline", "", (_outline(depsgraph, free), {o.name_full for o in instanced}))
+        rendered = rendered_objects(depsgraph.view_layer.layer_collection)
+        before, self._lamps = self._lamps, {obj.name_full for obj in free if obj in rendered}
+        found["switched"] = dict.fromkeys(before - self._lamps)
+        for obj in objects:
+            name = obj.name_full
+            if obj in free and name not in self._lamps:
+                continue
+            if new := obj in free and name not in before:
+                structure = found["switched"][name] = read_values(obj.data).structure
+                self._known |= {("lamp", name): Values({}, structure), ("matrix", name): 0, ("mode", name): 0}
+            edited = new or ("OBJECT", name) in touched
+            if edited:
+                self.outdated |= obj not in free and self._differs("role", name, _role(obj))
+                if self._differs("matrix", name, matrix := _matrix(obj, depsgraph)):
+                    found["matrices"][name] = matrix
+            if obj.type in _SHAPED and ("shape", name) in touched and not _performs(obj):
+                self.outdated |= self._differs("shape", name, _shape(obj, depsgraph))
+            if obj.type == "LIGHT" and (edited or ("LIGHT", obj.data.name_full) in touched):
+                found["lamps"][name] = self._new_values("lamp", name, obj.data)
+                if self._differs("mode", name, mode := _lamp_mode(obj)):
+                    found["lamp_modes"][name] = mode
 
     def _differs(self, kind: str, name: str, value: Any) -> bool:
         old, self._known[kind, name] = self._known.get((kind, name)), value
         return bool(old != value)
 
-    def _new_values(self, kind: str, name: str, values: Values) -> dict[str, Any]:
-        old, self._known[kind, name] = self._known.get((kind, name)), values
+    def _new_values(self, kind: str, name: str, block: Any) -> dict[str, Any]:
+        old, values = self._known.get((kind, name)), read_values(block)
+        self._known[kind, name] = values
         if old is None:
             return {}  # whatever comes to use it changes too
         self.outdated |= old.structure != values.structure
         return values.changed_since(old)
 
 
-def _objects(scene: Any) -> list[Any]:
-    """Those in the scene and in the collections that it instances. Cameras light nothing."""
-    objects, collections = list(scene.objects), set()
+class _Everything(set[tuple[str, str]]):
+    def __contains__(self, item: object) -> bool:
+        return True
+
+
+def _objects(scene: Any) -> tuple[list[Any], set[Any]]:
+    """Those in the scene or in the collections that it instances, and the latter alone. Cameras light nothing."""
+    objects, collections, instanced = list(scene.objects), set(), set()
     for obj in objects:
         if (collection := obj.instance_collection) and collection not in collections:
             collections.add(collection)
+            instanced.update(collection.all_objects)
             objects += collection.all_objects
-    return [obj for obj in dict.fromkeys(objects) if obj.type != "CAMERA"]
+    return [obj for obj in dict.fromkeys(objects) if obj.type != "CAMERA"], instanced
 
 
-def _outline(depsgraph: Any) -> Any:
-    layers = [depsgraph.view_layer.layer_collection]
-    for layer in layers:
-        layers += layer.children
-    collections = [
-        (layer.exclude, layer.holdout, layer.indirect_only, group.hide_render, group.objects.keys(), _ours(group))
-        for layer, group in ((layer, layer.collection) for layer in layers)
-    ]
-    return _settings(depsgraph), collections
+def _is_free(lamp: Any) -> bool:
+    """Whether its values and its matrix say all, so that the worker can make one like it."""
+    linked = lamp.light_linking.receiver_collection or lamp.light_linking.blocker_collection
+    copied = lamp.parent and lamp.parent.instance_type in ("VERTS", "FACES")
+    return not (linked or copied) and all(getattr(lamp, ray) for ray in _RAYS)
+
+
+def _outline(depsgraph: Any, free: set[Any]) -> list[Any]:
+    """Each collection's switches, for the objects that cannot come and go by themselves."""
+    layers, outline = [(depsgraph.view_layer.layer_collection, ())], []
+    for layer, above in layers:
+        group = layer.collection
+        switches = (*above, layer.exclude, layer.holdout, layer.indirect_only, group.hide_render, _ours(group))
+        layers += [(child, switches) for child in layer.children]
+        if names := {obj.name_full for obj in group.objects if obj.type != "CAMERA" and obj not in free}:
+            outline.append((switches, names))
+    return outline
+
+
+def _matrix(obj: Any, depsgraph: Any) -> list[list[float]]:
+    evaluated = obj.evaluated_get(depsgraph)
+    matrix = np.array(evaluated.matrix_world if evaluated.is_evaluated else pose(obj))
+    return np.nan_to_num(matrix, posinf=0, neginf=0).tolist()
+
+
+def _origin(image: Any) -> Any:
+    written = 0
+    with suppress(OSError):
+        written = Path(bpy.path.abspath(image.filepath, library=image.library)).stat().st_mtime_ns
+    return image.filepath and written, image.filepath, image.source, image.colorspace_settings.name, image.alpha_mode
 
 
 def _settings(depsgraph: Any) -> Any:
@@ -180,11 +219,3 @@ def _shape(obj: Any, depsgraph: Any) -> int:
             checksum = zlib.crc32(values.data, checksum)
     evaluated.to_mesh_clear()
     return checksum
-
-
-def base_color(material: Any) -> list[float] | None:
-    """A material's base colour, where that is a plain value."""
-    shaders = [node for node in nodes.used_nodes(material) if node.type in ("BSDF_PRINCIPLED", "BSDF_DIFFUSE")]
-    if not shaders:
-        return None if nodes.node_tree(material) else list(material.diffuse_color)
-    return None if shaders[0].inputs[0].is_linked else list(shaders[0].inputs[0].default_value)

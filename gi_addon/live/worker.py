@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from functools import reduce
 from itertools import count
 from pathlib import Path
 from typing import Any, NoReturn
@@ -27,9 +28,8 @@ def run(request: Request, send: Callable[..., None]) -> NoReturn:
     work: Iterator[Update] = iter(())
     heard, told, numbers = 0, 0, count()
     for messages in _inbox(folder / INBOX):
-        for message in messages:
-            relighter.hear(message)
         if messages:
+            relighter.hear(reduce(_merged, messages))
             heard, work = heard + len(messages), relighter.work()
             if relighter.editor.outdated:
                 send(outdated=True)
@@ -45,6 +45,13 @@ def run(request: Request, send: Callable[..., None]) -> NoReturn:
         else:
             time.sleep(0.02)
     raise AssertionError("the inbox never ends")
+
+
+def _merged(old: Any, new: Any) -> Any:
+    """Of a drag, only the last place counts."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old | {key: _merged(old.get(key), value) for key, value in new.items()}
+    return new
 
 
 def _inbox(path: Path) -> Iterator[list[dict[str, Any]]]:

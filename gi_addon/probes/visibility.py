@@ -12,6 +12,7 @@ from ..geometry.rays import Rays
 SIDE = 16
 NORMAL_BIAS = 0.01  # of the smallest cell side; also the depth at which a point is half hidden
 _FALLOFF = 24
+_RELIEF = 0.2  # of the smallest cell side: how far a rough surface's plane may be set back
 
 
 def _fold(xy: Array) -> Array:
@@ -28,13 +29,37 @@ def _directions() -> Array:
 
 def trace_maps(rays: Rays, positions: Array, cell: Array) -> Array:
     """(n, SIDE, SIDE, 3) maps of probes at (n, 3) positions in the rays' space, in a grid of (3,) cells."""
-    maps, directions = np.zeros((len(positions), SIDE**2, 3), np.float32), _directions()
-    for rows in slices(len(positions), 2048):
+    maps, directions = np.zeros((len(positions), SIDE, SIDE, 3), np.float32), _directions()
+    for rows in slices(len(positions), 256):
         origins = np.repeat(positions[rows], SIDE**2, axis=0)
         hits = rays.cast(origins, np.tile(directions, (len(origins) // SIDE**2, 1)), 2 * float(length(cell)))
         height = np.maximum(np.where(hits.triangle < 0, 1, hits.distance) * np.abs(hits.facing), 1e-3 * cell.min())
-        maps[rows] = (hits.normal * (np.sign(hits.facing) / height)[:, None]).reshape(-1, SIDE**2, 3)
-    return maps.reshape(-1, SIDE, SIDE, 3)
+        planes = (hits.normal * (np.sign(hits.facing) / height)[:, None]).reshape(-1, SIDE, SIDE, 3)
+        points = np.where(hits.triangle < 0, 0, hits.distance).reshape(-1, SIDE**2, 1) * directions
+        maps[rows] = _smoothed(planes, points.reshape(planes.shape), _RELIEF * float(cell.min()))
+    return maps
+
+
+def _smoothed(planes: Array, points: Array, relief: float) -> Array:
+    """The plane of a fold or a moulding cuts through its surroundings, and would hide them in blotches.
+
+    So where no neighbouring texel confirms a plane, it gives way to their mean, set back behind their hits.
+    Both arrays are (n, SIDE, SIDE, 3), and zero for a miss.
+    """
+
+    def around(values: Array) -> Array:
+        padded = np.pad(values, ((0, 0), (1, 1), (1, 1), (0, 0)))
+        return np.stack([padded[:, y : y + SIDE, x : x + SIDE] for y, x in np.ndindex(3, 3)])
+
+    others, hits, normals = around(planes), around(points), around(unit(planes))
+    flat = (length(others - planes) <= 0.002 * length(planes)).sum(axis=0) >= 2
+    near = length(hits - points) < 0.6 * length(points)
+    normal = unit((normals * near[..., None]).sum(axis=0))
+    deepest = np.minimum((dot(hits, normal) * near).max(axis=0), dot(points, normal) + relief)
+    roughness = np.minimum(3 * ((1 - dot(normals, unit(planes))) * near).max(axis=0), 1)
+    return np.where(
+        flat[..., None], planes, normal / np.maximum(deepest + roughness * relief / 2, relief / 200)[..., None]
+    )
 
 
 def seen(maps: Array, number: Array, offset: Array, bias: float) -> Array:

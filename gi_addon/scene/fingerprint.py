@@ -11,7 +11,7 @@ import numpy as np
 
 from . import nodes
 from .meshes import digest, read, shape_digest
-from .properties import saved_settings
+from .properties import probe_role, saved_settings
 
 Fingerprint = dict[str, Any]
 
@@ -35,10 +35,12 @@ class Fingerprinter:
 
     def take(self, scene: Any, view_layer: Any) -> Fingerprint:
         objects, materials, contents = {}, {}, {}
-        for obj, roles in rendered_objects(view_layer.layer_collection).items():
+        # Volumes and point clouds are baked even when hidden.
+        holders = dict.fromkeys(filter(probe_role, view_layer.objects), "")
+        for obj, roles in (rendered_objects(view_layer.layer_collection) | holders).items():
             entry = self._once(obj, self._object)
             collection = obj.instance_collection if obj.instance_type == "COLLECTION" else None
-            if not (collection or obj.type in (*_SURFACES, "LIGHT") or is_probe_holder(obj)):
+            if not (collection or obj.type in (*_SURFACES, "LIGHT") or obj in holders):
                 continue
             if collection and collection not in contents:
                 members = [self._once(member, self._object) for member in collection.all_objects]
@@ -71,6 +73,7 @@ class Fingerprinter:
             "data": digest(
                 [self._values(modifier) for modifier in obj.modifiers if modifier.show_render],
                 self._once(obj.data, self._data) if obj.data and obj.type != "MESH" else "",
+                obj.empty_display_size if probe_role(obj) else 0,
             ),
             "settings": digest(self._values(obj.gi_baker), visibility),
             "materials": [slot.material.name_full for slot in obj.material_slots if slot.material],
@@ -130,10 +133,6 @@ def fingerprint(scene: Any, view_layer: Any) -> Fingerprint:
 def pose(obj: Any) -> Any:
     """The world matrix without constraints. `matrix_world` is not kept up for objects that the viewport hides."""
     return pose(obj.parent) @ obj.matrix_parent_inverse @ obj.matrix_basis if obj.parent else obj.matrix_basis
-
-
-def is_probe_holder(obj: Any) -> bool:
-    return False
 
 
 def rendered_objects(layer: Any, above: str = "") -> dict[Any, str]:

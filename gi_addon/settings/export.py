@@ -22,6 +22,7 @@ class Export:
         "What to export at the end of a bake, each to export/<target> in the bake's folder",
         choices=TARGETS,
     )
+    after_bake: bool = option(True, bool, "After Each Bake", "Export the targets whenever a bake finishes")
     compress: bool = option(
         True, bool, "Compress", "Use smaller, lossy texture formats where the target loads them; off keeps half floats"
     )

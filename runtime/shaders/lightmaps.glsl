@@ -14,9 +14,10 @@ vec3 gi_unit(vec3 v) {
     return v / max(length(v), 1e-20);
 }
 
-// RGBM with linear = rgb * a * range.
-vec3 gi_rgbm(vec4 texel, float range) {
-    return texel.rgb * (texel.a * range);
+// RGBM. scale is in the entry of the texture in lighting.json.
+vec3 gi_rgbm(vec4 texel, float scale) {
+    vec3 root = texel.rgb * texel.a;
+    return root * root * scale;
 }
 
 // A vector that an unsigned format stores as v / 2 + 1 / 2.
@@ -47,6 +48,7 @@ vec3 gi_rnm(vec3 b0, vec3 b1, vec3 b2, vec3 tangent_normal) {
 }
 
 // L1 spherical harmonics. x, y and z are the colours of the linear terms. The plain lightmap gives the constant.
+// In an export, x is sh_x less sh_offset, and so on.
 vec3 gi_sh(vec3 irradiance, vec3 x, vec3 y, vec3 z, vec3 surface, vec3 normal) {
     vec3 tilt = normal - surface;
     return max(irradiance + x * tilt.x + y * tilt.y + z * tilt.z, 0.0);

@@ -8,12 +8,14 @@
 import { Box3, Group, LOD, Matrix4, Sphere, Vector3 } from 'three';
 import { GLTFLoader } from 'three/addons/loaders/GLTFLoader.js';
 import { Files } from './files.js';
+import { Fog } from './fog.js';
 import { hemisphereSource } from './hemisphere.js';
 import { Lamps } from './lamps.js';
 import { DIRECTIONAL, LAYERS, Sheet, lightmapSource } from './lightmaps.js';
 import { lightMesh } from './material.js';
+import { cloudSource, loadCloud, loadVolume, volumeSource, volumesSource } from './probes.js';
 
-const SHADERS = ['lightmaps.glsl'];
+const SHADERS = ['lightmaps', 'probes', 'volumes', 'clouds'];
 // The bake's positions and directions are Blender's, with z up.
 const TO_BLENDER = new Matrix4().makeRotationX(Math.PI / 2);
 // Level 1 shows from this many of the object's radii away, and each further level from twice as far.
@@ -26,12 +28,15 @@ export async function loadBake(folder, renderer, { layer } = {}) {
   if (manifest.format !== 'gi-lighting' || manifest.version !== 1) {
     throw new Error(`GI Baker: ${files.folder} is from another version; use the gi-baker.js that came with it`);
   }
-  const [gltf, ...library] = await Promise.all([
+  const [gltf, library, volumes, clouds] = await Promise.all([
     new GLTFLoader().loadAsync(new URL(manifest.scene, files.folder).href),
-    ...SHADERS.map(async (name) => (await files.fetch(`shaders/${name}`)).text()),
+    Promise.all(SHADERS.map(async (name) => (await files.fetch(`shaders/${name}.glsl`)).text())),
+    Promise.all(manifest.volumes.map((entry) => loadVolume(entry, files))),
+    Promise.all(manifest.probes.map((entry) => loadCloud(entry, files))),
   ]);
-  const bake = new Bake(manifest, files, library.join('\n'), gltf);
-  await bake.setLayer(layer ?? [...DIRECTIONAL, 'irradiance'].find((name) => bake.layerNames.includes(name)));
+  const bake = new Bake(gltf, { manifest, files, library: library.join('\n'), volumes, clouds });
+  layer ??= [...DIRECTIONAL, 'irradiance'].find((name) => bake.layerNames.includes(name));
+  if (layer) await bake.setLayer(layer); // a bake of probes alone has none
   return bake;
 }
 
@@ -45,13 +50,21 @@ class Bake extends Group {
   #lightOnly = false;
   #wanted;
 
-  constructor(manifest, files, library, gltf) {
+  constructor(gltf, loaded) {
     super();
-    Object.assign(this, { manifest, files, library });
+    const { manifest, files, volumes, clouds } = Object.assign(this, loaded);
+    /** What can light a moving object; the first is the default. */
+    this.sources = [
+      ...(volumes.length ? ['volumes'] : []),
+      ...volumes.map(({ name }) => `volume:${name}`),
+      ...clouds.map(({ name }) => `probes:${name}`),
+      'hemisphere',
+    ];
     this.add(gltf.scene);
     this.updateMatrixWorld();
     /** The level's box, in this group's space. */
     this.bounds = new Box3().setFromObject(gltf.scene);
+    if (this.bounds.isEmpty()) this.bounds.setFromCenterAndSize(new Vector3(), new Vector3(10, 10, 10));
     this.lamps = new Lamps(manifest.lamps, this.bounds.getBoundingSphere(new Sphere()).applyMatrix4(TO_BLENDER));
     this.lamps.rotation.x = -Math.PI / 2;
     this.add(this.lamps);
@@ -102,9 +115,9 @@ class Bake extends Group {
   }
 
   /** Light a moving object from the bake. Its meshes get copies of their materials. */
-  light(object, { source = 'hemisphere', sky } = {}) {
-    const chosen = hemisphereSource(this, object, sky);
+  light(object, { source = this.sources[0], sky } = {}) {
     object.updateWorldMatrix(true, true);
+    const chosen = this.#source(source, object, sky);
     for (const mesh of meshesOf(object)) lightMesh(mesh, chosen, this);
     if (chosen.shader().lacksDirect) {
       this.lamps.useBaked(true);
@@ -112,6 +125,26 @@ class Bake extends Group {
       this.revision++;
     }
     return object;
+  }
+
+  /** Fill a volume with fog, or with null remove it. */
+  setFog(options) {
+    const { source = this.sources[1] } = options ?? {};
+    const volume = this.volumes.find(({ name }) => source === `volume:${name}`);
+    if (options && !volume) throw new Error(`GI Baker: fog needs a volume; the sources are ${this.sources.join(', ')}`);
+    this.fog?.dispose();
+    this.fog = options && new Fog(this, volume, options);
+    if (this.fog) this.add(this.fog);
+    this.revision++;
+  }
+
+  #source(source, object, sky) {
+    if (!this.sources.includes(source)) throw new Error(`GI Baker: no source ${source}; there are ${this.sources.join(', ')}`);
+    const named = (kind) => ({ name }) => source === `${kind}:${name}`;
+    if (source === 'volumes') return volumesSource(this);
+    if (source.startsWith('volume:')) return volumeSource(this.volumes.find(named('volume')));
+    if (source.startsWith('probes:')) return cloudSource(this, object, this.clouds.find(named('probes')));
+    return hemisphereSource(this, object, sky);
   }
 
   updateMatrixWorld(force) {

@@ -24,8 +24,7 @@ export const DIRECTIONAL = ['dominant', 'rnm', 'sh'];
 const HIGHLIGHT = `
   #ifdef STANDARD
     vec4 towards = vec4(gi_signed(dominant_direction.rgb), dominant_direction.a);
-    giGlint = gi_dominant_specular(dominant_radiance.rgb, towards, n, giView, material.roughness,
-      mix(material.specularColor, diffuseColor.rgb, metalnessFactor));
+    giGlint = gi_dominant_specular(dominant_radiance.rgb, towards, n, giView, material.roughness, giF0);
     giMirror = max(giLight - dominant_radiance.rgb * towards.a * max(dot(gi_unit(towards.xyz), n), 0.0), 0.0);
   #endif`;
 

@@ -11,7 +11,10 @@ const INPUTS = `
   vec3 giNormal = giDirection(normal);
   vec3 giView = giDirection(isOrthographic ? vec3(0.0, 0.0, 1.0) : vViewPosition);
   vec3 giLight = vec3(0.0), giMirror = vec3(-1.0), giGlint = vec3(0.0), giCeiling = vec3(1e30);
-  vec4 giMask = vec4(1.0);`;
+  vec4 giMask = vec4(1.0);
+  #ifdef STANDARD
+    vec3 giF0 = mix(material.specularColor, diffuseColor.rgb, metalnessFactor);
+  #endif`;
 
 export const SPACES = `
   uniform mat4 giFromWorld;

@@ -163,8 +163,9 @@ def test_scripts_run_only_when_allowed(extension, scene, check, tmp_path):
     text = bpy.data.texts.new("startup.py")
     text.use_module = True
     text.write(
-        "import json, pathlib, embreex, scipy, xatlas\n"
-        f"pathlib.Path({str(note)!r}).write_text(json.dumps([m.__file__ for m in (embreex, scipy, xatlas)]))"
+        "import json, pathlib, embreex, ispc_texcomp, scipy, xatlas\n"
+        "files = [module.__file__ for module in (embreex, ispc_texcomp, scipy, xatlas)]\n"
+        f"pathlib.Path({str(note)!r}).write_text(json.dumps(files))"
     )
     assert [warning["code"] for warning in check()["warnings"]] == ["scripts-blocked"]
     assert not note.exists()
@@ -174,7 +175,7 @@ def test_scripts_run_only_when_allowed(extension, scene, check, tmp_path):
     # The script also tells where the worker found its libraries.
     bundled = Path(extension("").__file__).with_name("wheels").exists()
     libraries = map(Path, json.loads(note.read_bytes()))
-    assert [path.is_relative_to(os.environ["BLENDER_USER_RESOURCES"]) for path in libraries] == [bundled] * 3
+    assert [path.is_relative_to(os.environ["BLENDER_USER_RESOURCES"]) for path in libraries] == [bundled] * 4
 
 
 def test_check_reads_the_active_scene_and_writes_nothing(scene, cube, check, tmp_path):

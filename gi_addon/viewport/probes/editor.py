@@ -11,6 +11,7 @@ from ...errors import InputError
 from ...geometry.arrays import Array, length
 from ...probes import edits, selection
 from ...probes.cloud import Cloud
+from ...probes.grid import Grid
 from ...probes.volume import State, Volume, shares
 from . import editing
 from .holders import Holder, same_grid
@@ -186,7 +187,8 @@ class Editor:
 
     def _set(self, name: str, source: Any, holder: Holder | None) -> ProbeSet:
         for old in self.sets:
-            if (old.name, old.holder) == (name, holder) and (old.source is source or not (old.baked or source is not (holder and holder.grid))):
+            alike = old.source is source or (isinstance(source, Grid) and not old.baked)
+            if alike and (old.name, old.holder) == (name, holder):
                 return old
         new = ProbeSet(name, source, holder)
         new.selected = next((old.selected for old in self.sets if old.key == new.key), new.selected)
@@ -206,7 +208,8 @@ class Editor:
         if spot.source in baked or not self.volumes:
             for name in [spot.source] if spot.source in baked else list(baked)[:1]:
                 source: Any = baked[name].source
-                rows.append((name, *(source.weights(point) if isinstance(source, Cloud) else source.weights(point, normal))))
+                numbers, weights = source.weights(*([point] if isinstance(source, Cloud) else [point, normal]))
+                rows.append((name, numbers, weights))
         else:
             *inside, outside = shares(list(self.volumes.values()), point)[:, 0]
             for volume, share in zip(self.volumes.values(), inside, strict=True):

@@ -30,9 +30,9 @@ class Filter:
 class ProbeSet:
     """Arrays have a row per probe. They are replaced and never written to, so what is derived from one can be kept."""
 
-    def __init__(self, name: str, source: Volume | Cloud | Grid, holder: Holder | None, text: str = "") -> None:
-        """A grid stands for a volume that has not been baked in this shape. `text` is its saved edits."""
-        self.name, self.source, self.holder, self.text = name, source, holder, text
+    def __init__(self, name: str, source: Volume | Cloud | Grid, holder: Holder | None) -> None:
+        """A grid stands for a volume that has not been baked in this shape."""
+        self.name, self.source, self.holder = name, source, holder
         self.grid = source.grid if isinstance(source, Volume) else source if isinstance(source, Grid) else None
         self.positions: Array = source.positions() if isinstance(source, Grid) else source.positions
         self.selected: Array = np.zeros(len(self.positions), bool)
@@ -43,8 +43,7 @@ class ProbeSet:
     @property
     def key(self) -> tuple[Any, ...]:
         """Alike for sets that can share a selection."""
-        own = self.holder and self.holder.name == self.name
-        return self.holder.uid if self.holder and own else self.name, self.grid and self.grid.resolution, len(self.selected)
+        return self.name, self.grid and self.grid.resolution, len(self.positions)
 
     @property
     def baked(self) -> bool:

@@ -1,0 +1,59 @@
+"""An export as a job: a worker packs, and this process puts the files in place."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from ..export.delivery import Delivery
+from ..settings.export import TARGETS
+from ..settings.loading import resolve
+from ..store.manifest import Manifest, read_manifest
+from .process import Job
+from .request import Request
+
+
+class ExportJob(Job):
+    """Exports the bake in `folder` to each target's destination. `overrides` apply over the bake's own settings."""
+
+    def __init__(self, folder: Path, destinations: Mapping[str, Path], overrides: Sequence[Mapping[str, Any]] = ()) -> None:
+        for target, destination in destinations.items():
+            if target not in TARGETS:
+                raise InputError(f"The target must be one of {', '.join(TARGETS)}, not {target!r}")
+            if destination.resolve() == folder.resolve():
+                raise InputError(f"{destination} is the bake's own folder; export to another")
+        settings = asdict(resolve([_saved(folder), *overrides]).export)
+        with ExitStack() as stack:
+            self._deliveries = {}
+            for target, destination in destinations.items():
+                self._deliveries[target] = Delivery(destination, target)
+                stack.callback(self._deliveries[target].release)
+            exports = {target: str(delivery.staging) for target, delivery in self._deliveries.items()}
+            super().__init__(lambda _: Request(str(folder.absolute()), [{"export": settings}], exports=exports), None)
+            self._releases = stack.pop_all()
+
+    def close(self) -> None:
+        with self._releases:
+            super().close()
+
+    def finish(self) -> dict[str, Any]:
+        """Each target's report."""
+        return {target: self._deliveries[target].commit(report) for target, report in super().finish().items()}
+
+
+def after_bake(manifest: Manifest, parent: Path) -> dict[str, Path]:
+    """The destinations that a finished bake's settings ask for."""
+    settings = manifest["settings"]["export"]
+    return {target: parent / target for target in settings["targets"] if settings["after_bake"]}
+
+
+def _saved(folder: Path) -> dict[str, Any]:
+    manifest = read_manifest(folder)
+    try:
+        saved = {"export": manifest.get("settings", {}).get("export", {})}
+        resolve([saved])
+    except (AttributeError, InputError) as error:
+        raise InputError(f"The bake in {folder} is damaged, or from a newer GI Baker ({error}); bake again") from error
+    return saved

@@ -1,0 +1,143 @@
+"""Draw probes, grids and slices. What is uploaded stays with its `ProbeSet`, so a redraw only binds and draws."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+import gpu
+import numpy as np
+from gpu_extras.batch import batch_for_shader
+from mathutils import Matrix
+
+from ...geometry.arrays import Array
+from ...probes.cloud import Cloud
+from ...probes.grid import Grid
+from ...probes.volume import Volume
+from .. import upload
+from . import programs
+from .sets import ProbeSet
+
+DOT = 0.05  # the radius of a selected volume's probes while spheres are off, as a share of their spacing
+_UNBAKED = 0.6  # of the radius
+_BOUNDS, _CELLS, _TETRAHEDRA, _BOX = (0.6, 0.8, 1, 0.7), (0.6, 0.8, 1, 0.25), (1, 0.45, 0.9, 0.6), (0.4, 1, 1, 1)
+_MOST_LINES = 512  # across one side of a grid
+
+
+@contextmanager
+def solid() -> Iterator[None]:
+    gpu.state.blend_set("ALPHA")
+    try:
+        yield
+    finally:
+        gpu.state.blend_set("NONE")
+        gpu.state.depth_mask_set(False)
+
+
+def release() -> None:
+    _cage.cache_clear()
+    programs.release()
+
+
+def sphere_radius(probes: ProbeSet, share: float) -> float:
+    return share * probes.spacing * (1 if probes.baked else _UNBAKED)
+
+
+def spheres(frame: Any, probes: ProbeSet, shown: Array, radius: float, by_state: bool, eye: Array, reach: float) -> None:
+    """All in one instanced draw. A second shows the selected ones faintly through walls."""
+    source, region = probes.source, frame.context.region_data
+
+    def rows() -> tuple[Any, bool]:
+        return upload.table(np.column_stack([probes.positions, probes.codes(shown)])), probes.selected.any()
+
+    table, any_selected = _kept(probes, "rows", rows, shown, probes.selected)
+    encoding = source.encoding if isinstance(source, Volume) else "sh2" if isinstance(source, Cloud) else ""
+    shader = programs.spheres(encoding)
+    shader.bind()
+    shader.uniform_sampler("probes", table)
+    if not isinstance(source, Grid):
+        frame.display.bind(shader)
+        shader.uniform_sampler("light", _kept(probes, "light", lambda: programs.light_table(source.values, encoding)))
+    orange = frame.context.preferences.themes[0].view_3d.object_active.from_srgb_to_scene_linear()
+    view = upload.uniforms(
+        np.array(frame.view_projection).T,
+        frame.eye,
+        region.view_matrix[1],
+        (*eye, min(reach, 1e30)),
+        (sphere_radius(probes, radius), by_state, 0, 0),
+        (*orange, 1),
+    )
+    shader.uniform_block("view", view)
+    for behind in range(1 + any_selected):
+        gpu.state.depth_test_set("GREATER" if behind else "LESS_EQUAL")
+        gpu.state.depth_mask_set(not behind)
+        shader.uniform_int("behind", behind)
+        programs.square().draw_instanced(shader, instance_count=len(probes.positions))
+    gpu.state.depth_test_set("LESS_EQUAL")
+    gpu.state.depth_mask_set(False)
+
+
+def slice_plane(frame: Any, probes: ProbeSet, axis: int, position: float) -> None:
+    """The light that the volume gives a white plane across one of its axes, on the side that is seen."""
+
+
+def bounds(probes: ProbeSet, tetrahedra: bool) -> None:
+    source = probes.source
+    if probes.grid:
+        _draw_lines(_cage((1, 1, 1)), _BOUNDS, probes.grid.matrix)
+    elif tetrahedra and isinstance(source, Cloud):
+        _draw_lines(_kept(probes, "edges", lambda: _line_batch(source.positions, cloud_edges(source))), _TETRAHEDRA)
+
+
+def grid_lines(grid: Grid) -> None:
+    _draw_lines(_cage(grid.resolution), _CELLS, grid.matrix)
+
+
+def filter_box(low: Array, high: Array) -> None:
+    matrix = np.diag([*(high - low), 1])
+    matrix[:3, 3] = low
+    _draw_lines(_cage((1, 1, 1)), _BOX, matrix)
+
+
+def cloud_edges(cloud: Cloud) -> Array:
+    """(e, 2) probes, each edge once. A flat cloud has triangles only."""
+    cells = np.sort(cloud.tetrahedra if len(cloud.tetrahedra) else cloud.hull, axis=1).astype(np.int64)
+    first, second = np.triu_indices(cells.shape[1], 1)
+    count = len(cloud.positions)
+    return np.column_stack(np.divmod(np.unique(cells[:, first] * count + cells[:, second]), count))
+
+
+def _kept(probes: ProbeSet, name: str, make: Callable[[], Any], *arrays: Array) -> Any:
+    """The result of `make`, until one of the arrays is replaced."""
+    if name not in probes.drawn or any(a is not b for a, b in zip(arrays, probes.drawn[name][1], strict=True)):
+        probes.drawn[name] = make(), arrays
+    return probes.drawn[name][0]
+
+
+@lru_cache(maxsize=32)
+def _cage(resolution: tuple[int, int, int]) -> Any:
+    """The lines between cells on the faces of the cube from 0 to 1."""
+    ring, loops = np.array([(0, 0), (1, 0), (1, 0), (1, 1), (1, 1), (0, 1), (0, 1), (0, 0)]), []
+    for axis, count in enumerate(resolution):
+        steps = np.linspace(0, 1, min(count, _MOST_LINES) + 1)
+        loops.append(np.insert(np.tile(ring, (len(steps), 1)).astype(float), axis, np.repeat(steps, len(ring)), axis=1))
+    points = np.concatenate(loops)
+    return _line_batch(points, np.arange(len(points)).reshape(-1, 2))
+
+
+def _line_batch(points: Array, edges: Array) -> Any:
+    return batch_for_shader(
+        gpu.shader.from_builtin("UNIFORM_COLOR"),
+        "LINES",
+        {"pos": np.ascontiguousarray(points, np.float32)},
+        indices=np.ascontiguousarray(edges, np.int32),
+    )
+
+
+def _draw_lines(batch: Any, color: tuple[float, ...], matrix: Array | None = None) -> None:
+    shader = gpu.shader.from_builtin("UNIFORM_COLOR")
+    shader.uniform_float("color", color)
+    with gpu.matrix.push_pop():
+        if matrix is not None:
+            gpu.matrix.multiply_matrix(Matrix(matrix))
+        batch.draw(shader)

@@ -1,0 +1,57 @@
+"""The shaders of spheres and slices."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import gpu
+import numpy as np
+
+from ...geometry.arrays import Array
+from ...probes.volume import State
+from .. import shaders, upload
+from . import sets
+
+_VIEW = "struct ProbeView { mat4 view_projection; vec4 eye; vec4 up; vec4 reach; vec4 sphere; vec4 selection; };"
+_CODES = {state.name: int(state) for state in State} | {"STATE": sets.MAPPED - 1, "TABLE_WIDTH": upload.TABLE_WIDTH}
+_CODES |= {name: getattr(sets, name) for name in ("MAPPED", "FALLBACK", "SELECTED", "SHOWN")}
+_RINGS = "#define RING 0.25\n#define OUTERMOST 1.5\n"  # in radii
+
+
+@cache
+def square() -> Any:
+    return upload.batch({"corner": np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])}, np.array([(0, 1, 2), (0, 2, 3)]))
+
+
+@cache
+def spheres(encoding: str) -> Any:
+    """Without an encoding, they have no light."""
+    info = gpu.types.GPUShaderCreateInfo()
+    info.typedef_source(_VIEW)
+    info.uniform_buf(0, "ProbeView", "view")
+    info.push_constant("INT", "behind")
+    info.sampler(0, "FLOAT_2D", "probes")
+    info.sampler(1, "FLOAT_2D", "light")
+    info.vertex_in(0, "VEC2", "corner")
+    passed = gpu.types.GPUStageInterfaceInfo("gi_sphere")
+    passed.smooth("VEC2", "v_corner")
+    passed.flat("IVEC2", "v_probe")
+    for name in ("v_toward", "v_right"):
+        passed.flat("VEC3", name)
+    info.vertex_out(passed)
+    info.fragment_out(0, "VEC4", "result")
+    decode = "#define ENCODING 1\nvec3 probe_light(int p, vec3 n) { return texelFetch(light, ivec2(p % TABLE_WIDTH, p / TABLE_WIDTH), 0).rgb; }\n" if encoding else ""
+    return shaders.build(info, _RINGS + _text("sphere.vert"), _RINGS + decode + _text("sphere.frag"), _CODES)
+
+
+def light_table(values: Array, encoding: str) -> Any:
+    return upload.table(values[:, :4])
+
+
+def release() -> None:
+    square.cache_clear()
+    spheres.cache_clear()
+
+
+def _text(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")

@@ -1,0 +1,124 @@
+"""The live bake in a real window. Played by `driver`."""
+
+import os
+import signal
+from pathlib import Path
+
+import addon_utils
+import bpy
+from driver import (
+    EXTENSION,
+    SCRATCH,
+    in_viewport,
+    module,
+    region,
+    screenshot,
+    type_key,
+    until,
+    viewport,
+    window,
+    workers,
+)
+from mathutils import Vector
+
+live = module("operators.live").live
+
+
+def converged():
+    yield 0.3
+    yield from until(lambda: live.error or (not live.link.outdated and live.link.session.converged))
+    assert not live.error, live.error
+    yield 0.3
+
+
+def start():
+    with in_viewport():
+        bpy.ops.gi.live_start("INVOKE_DEFAULT")
+    yield from converged()
+
+
+def brightness(*points):
+    """What the screen shows at places in the level, from 0 to 1."""
+    view, screen, seen = region("WINDOW"), Path(SCRATCH, "Xvfb_screen0").read_bytes(), []
+    for point in points:
+        clip = view.data.perspective_matrix @ Vector((*point, 1))
+        x, y = view.x + (clip.x / clip.w + 1) * view.width / 2, view.y + (clip.y / clip.w + 1) * view.height / 2
+        start = len(screen) - 4 * (window().width * (int(y) + 1) - int(x))
+        seen.append(sum(screen[start : start + 3]) / 765)
+    return seen
+
+
+def settled_picture():
+    viewport().tag_redraw()
+    yield 1.5
+    return brightness((-2, -1, 0), (2, -1, 0))
+
+
+def keys(*names):
+    for name in names:
+        yield from type_key(name)
+
+
+def open_panel():
+    """Python cannot open a panel, but it can register one that starts open."""
+    panel = module("panels.live").GI_PT_live
+    bpy.utils.unregister_class(panel)
+    panel.bl_options, panel.bl_idname = set(), "GI_PT_live_open"
+    bpy.utils.register_class(panel)
+
+
+def relight():
+    open_panel()
+    region("WINDOW").data.view_perspective = "CAMERA"
+    with in_viewport():
+        bpy.ops.view3d.view_center_camera()
+    blocks = len(bpy.data.user_map())
+    yield from start()
+    seen = {"dirty": bpy.data.is_dirty, "before": (yield from settled_picture())}
+    yield from screenshot("before")
+    worker = workers()
+    yield from keys("G", "X", "FOUR", "RET")
+    yield from converged()
+    seen["moved"] = yield from settled_picture()
+    yield from screenshot("moved")
+    yield from type_key("Z", ctrl=True)
+    yield from converged()
+    seen["undone"] = yield from settled_picture()
+    return seen | {"same_worker": workers() == worker, "new_blocks": len(bpy.data.user_map()) - blocks}
+
+
+def add_an_object():
+    """A table that shades the lamp's side of the floor from it."""
+    (worker,) = workers()
+    with in_viewport():
+        bpy.ops.mesh.primitive_plane_add("EXEC_DEFAULT", True, size=0.8, location=(-2, -1, 1.2))
+    yield from until(lambda: workers() != [worker])
+    yield from converged()
+    picture = yield from settled_picture()
+    yield from screenshot("added")
+    return {"picture": picture, "workers": len(workers())}
+
+
+def worker_dies():
+    folder = live.link.session.bake_folder.parent
+    os.kill(int(workers()[0]), signal.SIGKILL)
+    yield from until(lambda: live.error)
+    yield from screenshot("died")
+    return {"error": live.error, "workers": workers(), "litter": folder.exists()}
+
+
+def endings():
+    """Workers that are left after each way of ending. The last one is still running when Blender quits."""
+    left = {}
+    endings = {"stop": bpy.ops.gi.live_stop, "load": bpy.ops.wm.revert_mainfile}
+    for name, end in (endings | {"disable": lambda: addon_utils.disable(EXTENSION), "quit": None}).items():
+        if not end:
+            addon_utils.enable(EXTENSION)
+        with in_viewport():
+            bpy.ops.gi.live_start()
+            assert len(workers()) == 1
+            end and end()
+        yield 0.2
+        handlers = [h for h in bpy.app.handlers.depsgraph_update_post if h.__module__.endswith("operators.live")]
+        left[name] = {"workers": workers(), "handlers": len(handlers)}
+    return left

@@ -1,0 +1,105 @@
+"""Awkward levels for the engine targets, baked once per process."""
+
+import atexit
+import shutil
+import tempfile
+from functools import cache
+
+import bpy
+import numpy as np
+
+from gi_addon.export import driver
+from gi_addon.settings.export import Export
+
+from . import build
+from .baking import bake_open_scene
+from .proof import white
+
+# Each would end a string, start a section, or mean something to an importer. Two collide once made fit.
+NAMES = ['a"]\n[node name="Evil', "Wall-col", "Gone-noimp", "Crate.001", "Crate_001", "LightmapGI", "Größe 日本\\"]
+# Far enough apart not to light one another's floors. The lamps are 1.5 above, and aim down.
+LAMPS = {"POINT": (0, 0), "SPOT": (400, 0), "AREA": (800, 0)}
+LAMP_COLOR = (1, 0.5, 0.25)
+
+
+def export(folder, target, out, **settings):
+    return driver.export(folder, target, out, Export(**settings))
+
+
+@cache
+def level(name, *arguments):
+    """Needs the `registered` fixture, and resets the open file."""
+    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+    settings = globals()[f"_{name}"](*arguments)
+    parent = tempfile.mkdtemp(prefix="gi-engines-")
+    atexit.register(shutil.rmtree, parent, ignore_errors=True)
+    return bake_open_scene(parent, settings)
+
+
+def _awkward():
+    """A row of tiles in several atlases that fades from a lamp, LODs, a textured vertex bake and a moving cube."""
+    build.sky(0.05)
+    build.lamp("POINT", NAMES[0] + " lamp", 600, (-3, 0, 4))
+    paint = white()
+    for number, name in enumerate(NAMES):
+        build.plane(name, 2 if number else 1, (2.5 * number, 0, 0), material=paint)
+    for lod in range(2):
+        build.plane(f"Rock_LOD{lod}", 1, (0, 4, 0.01 * lod), material=paint)
+    leaf = build.material("BsdfPrincipled", "Leaf", Specular_IOR_Level=0, Roughness=1)
+    picture = build.image([[(0, 0, 0, 0), (0, 1, 1, 1)]])
+    texture = build.feed(leaf, "Base Color", "TexImage", image=picture, interpolation="Closest")
+    cut = build.feed(leaf, "Alpha", "Math", operation="ROUND")
+    leaf.node_tree.links.new(texture.outputs["Alpha"], cut.inputs[0])
+    build.set_uvs(build.grid("Leaf", 2, 4, (0, -4, 0), material=leaf), "UVMap", lambda p: p[:, :2] / 2 + 0.5)
+    build.box("Mover", 0.2, (3, -4, 1), material=paint)
+    return {
+        "atlas_size": 64,
+        "texels_per_meter": 16,
+        "samples": 8,
+        "objects": [{"match": "Leaf", "mode": "vertex"}, {"match": "Mover", "mode": "probe"}],
+        "volumes": [
+            {
+                "name": '"/../x',
+                "center": [3, -4, 1.5],
+                "size": [4, 3, 2],
+                "rotation": [0, 0, 30],
+                "resolution": [4, 3, 2],
+            }
+        ],
+    }
+
+
+def _lamps(mode, direct=True):
+    """A floor under each kind of lamp, one lit at its vertices, and probes under the point lamp."""
+    paint = white()
+    for kind, (x, y) in LAMPS.items():
+        more = {"SPOT": {"spot_size": np.radians(90), "spot_blend": 0.5}, "AREA": {"size": 0.05}}.get(kind, {})
+        build.lamp(kind, kind, 15 if kind == "AREA" else 60, (x, y, 1.5), color=LAMP_COLOR, **more)
+        build.plane(f"Under {kind}", 3, (x, y, 0), material=paint)
+    build.grid("Vertices", 0.5, 4, (0, 2, 0), material=paint)
+    return {
+        "bounces": 0,
+        "lamps": [{"match": "*", "mode": mode}],
+        "objects": [{"match": "Vertices", "mode": "vertex"}],
+        "volumes": [
+            {"name": "v", "center": [0, 0, 0.25], "size": [1, 1, 0.5], "resolution": [1, 1, 1], "direct": direct}
+        ],
+    }
+
+
+def _masked():
+    """A sun whose shadow is only in the shadowmask: its caster is not exported."""
+    build.sun(strength=np.pi / 2, color=LAMP_COLOR)
+    build.plane("Floor", 4, material=white())
+    build.plane("Roof", 2, (1, 1, 1), visible_camera=False)
+    return {"bounces": 0, "layers": ["irradiance", "shadowmask"], "lamps": [{"match": "*", "mode": "shadowmask"}]}
+
+
+def _probes_alone():
+    """A point cloud under an orange sun and a lamp, and no lightmap."""
+    build.sky(0.1)
+    build.sun((0.6, -0.3, 1), 1.5, color=LAMP_COLOR)
+    build.lamp("POINT", "Lamp", 100, (-3, 1, 0))
+    build.plane("Floor", 1, (0, 0, -3))
+    positions = np.random.default_rng(0).uniform(-1, 1, (20, 3)).tolist()
+    return {"lightmaps.enabled": False, "probes": [{"name": "cloud", "positions": positions}]}
