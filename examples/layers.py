@@ -16,14 +16,16 @@ from .courtyard import save_level
 from .picture import camera_hits, halved, save_picture, tone_mapped
 
 SIZE = (960, 540)
+QUICK = {"bake.quality": "draft", "lightmaps.texels_per_meter": 12}
 
 
 def main(folder: Path) -> None:
     scene = save_level(folder)
-    gi_addon.bake(scene, folder / "layers_gi", {"lightmaps.layers": [name for name in LAYERS if name != "shadowmask"]})
-    masked = {"bake": {"quality": "draft"}, "lightmaps.texels_per_meter": 16}
-    gi_addon.bake(scene, folder / "mask_gi", masked | {"lamps": [{"match": "Sun", "mode": "shadowmask"}]})
-    for name, layers in (("layers", [name for name in LAYERS if name != "shadowmask"]), ("mask", ["shadowmask"])):
+    plain = [name for name in LAYERS if name != "shadowmask"]
+    # A lamp in the shadowmask leaves the other layers, so that one takes a bake of its own.
+    masked = {"bake.bounces": 0, "lamps": [{"match": "Sun", "mode": "shadowmask"}]}
+    for name, layers, settings in (("layers", plain, {}), ("mask", ["shadowmask"], masked)):
+        gi_addon.bake(scene, folder / f"{name}_gi", [QUICK, settings | {"lightmaps.layers": layers}])
         bake = Bake(folder / f"{name}_gi")
         triangle, weights, seen = camera_hits(bake, bpy.context.scene, SIZE)
         position = interpolate(bake.surfaces.corners[triangle], weights)

@@ -22,7 +22,9 @@ def folder(scene: Any) -> Path:
 class GI_OT_export(JobOperator, bpy.types.Operator):
     bl_idname = "gi.export"
     bl_label = "Export"
-    bl_description = "Pack the last bake for each target, in the background; only an earlier export's files are replaced"
+    bl_description = (
+        "Pack the last bake for each target, in the background; only an earlier export's files are replaced"
+    )
 
     @classmethod
     def poll(cls, context: Any) -> bool:

@@ -48,13 +48,21 @@ class Output:
             self.notes.append(message)
 
     def texture(
-        self, name: str, pixels: Array, format: str, mips: Sequence[Array] = (), used: Array | None = None, layered: bool = False
+        self,
+        name: str,
+        pixels: Array,
+        format: str,
+        mips: Sequence[Array] = (),
+        used: Array | None = None,
+        layered: bool = False,
+        meaning: Callable[[Array], Array] = np.asarray,
     ) -> dict[str, Any]:
         """Write (height, width, channels) or (depth, height, width, channels) pixels, top row first.
 
         The suffix picks the container. Missing channels are 0, and alpha is 1. A block format pads
         the right and bottom to a multiple of 4; the returned `size` includes that. `used` marks the
         texels that the report counts, by default all. `layered` makes an array instead of a volume.
+        The error is measured on what `meaning` makes of the texels.
         """
         container, texel = CONTAINERS[name.rpartition(".")[2]], FORMATS[format]
         assert format in container.formats and (container.for_gpu or (pixels.ndim == 3 and not mips)), name
@@ -69,7 +77,7 @@ class Output:
         wanted, error = pixels[rows], None
         if (stored := self._decoded(texel, levels[0], math.prod(shape[:-2]), shape[-2])) is not None:
             stored = stored.reshape(*shape[:-1], -1)[..., : pixels.shape[-3], : pixels.shape[-2], :channels][rows]
-            error = round(float(np.abs(stored - wanted).sum(dtype=float) / (np.abs(wanted).sum(dtype=float) or 1)), 6)
+            error = _error(meaning(stored), meaning(wanted))
         # Rounding in the half-float masters may pass a bound by a hair.
         clipped = ((wanted < texel.low - 1e-3) | (wanted > texel.high * 1.002)).any(axis=-1)
         self.textures[name] = entry | {"error": error, "clipped": int(clipped.sum())}
@@ -84,7 +92,13 @@ class Output:
     def _decoded(self, format: Format, data: bytes, height: int, width: int) -> Array | None:
         if format.decode:
             return format.decode(data, height, width)
-        return self._read_blocks(Encoded(format, (width, height), [data], format.channels)) if self._read_blocks else None
+        return (
+            self._read_blocks(Encoded(format, (width, height), [data], format.channels)) if self._read_blocks else None
+        )
+
+
+def _error(stored: Array, wanted: Array) -> float:
+    return round(float(np.abs(stored - wanted).sum(dtype=float) / (np.abs(wanted).sum(dtype=float) or 1)), 6)
 
 
 def _fitted(pixels: Array, format: Format) -> Array:

@@ -26,6 +26,8 @@ _ENTRIES: dict[str, dict[str, Any]] = {
     "instances": _NODE,
     "vertex_instances": _NODE,
     "probe_instances": _NODE,
+    "volumes": {"direct": bool},
+    "probes": {"direct": bool},
     "lamps": {"name": str, "type": str, "mode": str, "position": list, "direction": list, "color": list},
 }
 
@@ -75,7 +77,9 @@ class Source:
         if sheet not in self._used:
             width, height = self.sheets[sheet]["size"]
             lookup = self.bake.surfaces.lookup[self.triangles(sheet)]
-            self._used[sheet] = np.ones((height, width), bool) if sheet == "vertex" else used_texels(lookup, width, height)
+            self._used[sheet] = (
+                np.ones((height, width), bool) if sheet == "vertex" else used_texels(lookup, width, height)
+            )
         return self._used[sheet]
 
 

@@ -18,7 +18,11 @@ from .request import Request
 class ExportJob(Job):
     """Exports the bake in `folder` to each target's destination. `overrides` apply over the bake's own settings."""
 
-    def __init__(self, folder: Path, destinations: Mapping[str, Path], overrides: Sequence[Mapping[str, Any]] = ()) -> None:
+    _WORKER = "jobs.export_worker"
+
+    def __init__(
+        self, folder: Path, destinations: Mapping[str, Path], overrides: Sequence[Mapping[str, Any]] = ()
+    ) -> None:
         for target, destination in destinations.items():
             if target not in TARGETS:
                 raise InputError(f"The target must be one of {', '.join(TARGETS)}, not {target!r}")

@@ -16,6 +16,7 @@ class Request:
     allow_scripts: bool = False
     staging: str = ""  # where to write the bake; empty only checks
     active: tuple[str, str] | None = None  # for a copy of an open file: its scene and view layer
+    exports: dict[str, str] = field(default_factory=dict)  # each target's staging folder; `scene` is then a bake
 
 
 def require_scene_file(path: Path) -> None:

@@ -43,7 +43,7 @@ def trace_maps(rays: Rays, positions: Array, cell: Array) -> Array:
 def _smoothed(planes: Array, points: Array, relief: float) -> Array:
     """The plane of a fold or a moulding cuts through its surroundings, and would hide them in blotches.
 
-    So where no neighbouring texel confirms a plane, it gives way to their mean, set back behind their hits.
+    So where two neighbouring texels do not confirm a plane, it gives way to their mean, set back behind their hits.
     Both arrays are (n, SIDE, SIDE, 3), and zero for a miss.
     """
 
@@ -52,7 +52,7 @@ def _smoothed(planes: Array, points: Array, relief: float) -> Array:
         return np.stack([padded[:, y : y + SIDE, x : x + SIDE] for y, x in np.ndindex(3, 3)])
 
     others, hits, normals = around(planes), around(points), around(unit(planes))
-    flat = (length(others - planes) <= 0.002 * length(planes)).sum(axis=0) >= 2
+    flat = (length(others - planes) <= 0.002 * length(planes)).sum(axis=0) >= 3
     near = length(hits - points) < 0.6 * length(points)
     normal = unit((normals * near[..., None]).sum(axis=0))
     deepest = np.minimum((dot(hits, normal) * near).max(axis=0), dot(points, normal) + relief)

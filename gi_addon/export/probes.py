@@ -1,0 +1,84 @@
+"""Pack volumes and point clouds into the textures that runtime/shaders reads."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..basis.volumes import ENCODINGS, luminance_cube
+from ..basis.volumes.directions import LEBEDEV_14
+from ..geometry.arrays import Array
+from ..probes.volume import Volume, precedence
+from ..store import textures
+from .containers import CONTAINERS
+from .output import Output
+from .source import Source, file_stems
+
+_FORMATS = {"half": "rgba16f", "rgb9e5": "rgb9e5", "bc6h": "bc6h"}
+_MOST_BIAS = 8  # light that is nowhere negative has no term above 3.75 times its mean
+
+
+def pack_probes(source: Source, out: Output, container: str, blocks: bool = True) -> dict[str, Any]:
+    """Write the volumes, in their order of precedence, and the clouds. Without `blocks`, RGB9E5 stands in for BC."""
+    volumes, clouds = source.bake.volumes, source.bake.clouds
+    if not CONTAINERS[container].for_gpu and (volumes or clouds):
+        out.note(f"Volumes and point clouds are KTX2 files, since .{container} cannot hold them")
+        container = "ktx2"
+    stems = dict(zip(volumes, file_stems(volumes), strict=True))
+    direct = {entry["name"]: entry["direct"] for entry in source.manifest["volumes"]}
+    packed: dict[str, Any] = {"volumes": [], "probes": []}
+    for volume in precedence(list(volumes.values())):
+        format = _format(source, out, volume, blocks)
+        entry = _pack_volume(volume, out, f"volumes/{stems[volume.name]}_{{}}.{container}", format)
+        packed["volumes"].append({"name": volume.name, "direct": direct[volume.name]} | entry)
+    for stem, entry in zip(file_stems(clouds), source.manifest["probes"], strict=True):
+        texture = out.texture(f"probes/{stem}.{container}", textures.cloud(clouds[entry["name"]]), "rgba32f")
+        described = {key: entry[key] for key in ("name", "direct", "count", "tetrahedra")}
+        packed["probes"].append(described | {"textures": {"cloud": texture}})
+    return packed
+
+
+def _format(source: Source, out: Output, volume: Volume, blocks: bool) -> str:
+    chosen = source.settings.volume_format
+    if chosen == "bc6h" and not blocks:
+        out.note("This target cannot load BC6H as a 3D texture, so its volumes are RGB9E5")
+        return "rgb9e5"
+    if chosen != "auto":
+        return _FORMATS[chosen]
+    if not source.settings.compress:
+        return "rgba16f"
+    return "bc1" if blocks and volume.encoding == "luminance_cube" else "rgb9e5"
+
+
+def _pack_volume(volume: Volume, out: Output, pattern: str, format: str) -> dict[str, Any]:
+    light = textures.light(volume).astype(np.float32)
+    terms = light.reshape(-1, *volume.grid.resolution[::-1], 3)
+    scale, bias = 1.0, 0.0
+    if format == "bc1":
+        scale = luminance_cube.scale(volume.values)
+        terms[0] /= scale
+    elif format != "rgba16f" and volume.encoding in ("sh1", "sh2"):
+        bias = float(np.clip((-terms[1:] / np.maximum(terms[0], 1e-12)).max(), 0, _MOST_BIAS))
+        terms[1:] += bias * terms[0]
+    meaning = partial(_light_around, volume, scale, bias)
+    return {
+        "encoding": volume.encoding,
+        "resolution": list(volume.grid.resolution),
+        "scale": scale,
+        "parameters": textures.parameters(volume, scale, bias).tolist(),
+        "textures": {
+            "light": out.texture(pattern.format("light"), terms.reshape(light.shape), format, meaning=meaning),
+            "state": out.texture(pattern.format("state"), textures.state(volume), "rgba8"),
+            "maps": out.texture(pattern.format("maps"), textures.maps(volume), "rgba16f"),
+        },
+    }
+
+
+def _light_around(volume: Volume, scale: float, bias: float, texels: Array) -> Array:
+    """(directions, probes, 3) B that a light texture gives. The bias would hide its error if texels were compared."""
+    terms = texels.reshape(-1, len(volume.grid), 3).copy()
+    terms[1:] -= bias * terms[0]
+    terms[0] *= scale
+    values = terms.swapaxes(0, 1).reshape(len(volume.grid), -1)
+    normals = np.broadcast_to(LEBEDEV_14[0][:, None].astype(np.float32), (14, len(values), 3))
+    return np.stack([ENCODINGS[volume.encoding].decode(values, normal) for normal in normals])
