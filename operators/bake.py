@@ -1,7 +1,7 @@
 """Bake, Check and Cancel."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -102,22 +102,22 @@ class JobOperator:
 
     def _refuse(self: Any, level: str) -> set[str]:
         """Not a `poll`, since a button that is disabled under the pointer stays so until the pointer leaves."""
-        self.report({level}, "A bake or check is already running")
+        self.report({level}, "A bake, check or export is already running")
         return {"CANCELLED"}
 
-    def _start(self, context: Any) -> state.Task:
+    def _start(self: Any, context: Any) -> state.Task:
         def prepare(folder: Path) -> Request:
             return copy_request(context, folder, self.overrides(), self.allow_scripts)
 
         outcome, folder = state.outcome(context.scene), self.destination(context.scene)
         outcome.report, outcome.error = None, ""
         with starting():
-            state.task = state.Task(Job(prepare, folder), folder, outcome)
+            state.task = state.Task(Job(prepare, folder), folder, outcome, self.bl_idname)
         return state.task
 
     def _finish(self: Any, task: state.Task, result: dict[str, Any]) -> set[str]:
         if task.folder:
-            task.outcome.report, task.outcome.baked = None, True
+            task.outcome.report, task.outcome.baked, task.outcome.exports = None, True, {}
             lightmaps.reload(task.folder)
         else:
             task.outcome.report = result
@@ -149,6 +149,27 @@ class GI_OT_bake(JobOperator, bpy.types.Operator):
     def destination(self, scene: Any) -> Path:
         return output.folder(scene)
 
+    def execute(self, context: Any) -> set[str]:
+        result = super().execute(context)
+        if "FINISHED" in result:
+            _export_after_bake(state.outcome(context.scene), "EXEC_DEFAULT")
+        return result
+
+    def modal(self, context: Any, event: Any) -> set[str]:
+        result = super().modal(context, event)
+        if "FINISHED" in result:
+            with suppress(RuntimeError):  # the panel shows the export's error
+                _export_after_bake(self._task.outcome, "INVOKE_DEFAULT")
+        return result
+
+
+def _export_after_bake(outcome: state.Outcome, mode: str) -> None:
+    """The artist may have gone to another scene meanwhile."""
+    for scene in bpy.data.scenes:
+        if state.outcome(scene) is outcome and scene.gi_baker.export.after_bake and scene.gi_baker.export.targets:
+            with bpy.context.temp_override(scene=scene):
+                bpy.ops.gi.export(mode)
+
 
 class GI_OT_check(JobOperator, bpy.types.Operator):
     bl_idname = "gi.check"
@@ -159,12 +180,12 @@ class GI_OT_check(JobOperator, bpy.types.Operator):
 class GI_OT_cancel(bpy.types.Operator):
     bl_idname = "gi.cancel"
     bl_label = "Cancel"
-    bl_description = "Stop the running bake or check, as Esc does; the last finished bake stays"
+    bl_description = "Stop the running bake, check or export, as Esc does; the last finished bake stays"
 
     @classmethod
     def poll(cls, context: Any) -> bool:
         if not state.task:
-            cls.poll_message_set("No bake or check is running")
+            cls.poll_message_set("No bake, check or export is running")
         return bool(state.task)
 
     def execute(self, context: Any) -> set[str]:

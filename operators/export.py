@@ -1,6 +1,5 @@
 """Export the last bake."""
 
-from pathlib import Path
 from typing import Any
 
 import bpy
@@ -11,12 +10,6 @@ from ..gi_addon.jobs.exporting import ExportJob
 from ..gi_addon.scene.properties import saved_settings
 from . import output, state
 from .bake import JobOperator
-
-
-def folder(scene: Any) -> Path:
-    """Holds a folder for each target."""
-    chosen = scene.gi_export_folder
-    return output.beside_blend(chosen) if chosen else output.folder(scene) / "export"
 
 
 class GI_OT_export(JobOperator, bpy.types.Operator):
@@ -37,10 +30,17 @@ class GI_OT_export(JobOperator, bpy.types.Operator):
         settings, outcome = saved_settings(scene)["export"], state.outcome(scene)
         if not settings["targets"]:
             raise InputError("Pick a target to export to")
-        outcome.error = ""
-        destinations = {target: folder(scene) / target for target in settings["targets"]}
-        state.task = state.Task(ExportJob(output.folder(scene), destinations, [{"export": settings}]), None, outcome)
+        outcome.error, outcome.exports = "", {}
+        destinations = {target: output.export_folder(scene) / target for target in settings["targets"]}
+        job = ExportJob(output.folder(scene), destinations, [{"export": settings}])
+        state.task = state.Task(job, None, outcome, self.bl_idname)
         return state.task
 
+    def _finish(self, task: state.Task, result: dict[str, Any]) -> set[str]:
+        task.outcome.exports = result
+        noted = any(map(remarks, result.values()))
+        self.report({"INFO"}, f"Exported {', '.join(result)}" + ("; see the Export panel's notes" if noted else ""))
+        return {"FINISHED"}
 
-CLASSES = ()
+
+CLASSES = (GI_OT_export,)

@@ -38,14 +38,26 @@ class Bake:
 
 
 def folder(scene: Any) -> Path:
+    stem = Path(bpy.data.filepath or "untitled").stem
+    default = f"{stem}_{_file_name(scene)}_gi" if len(bpy.data.scenes) > 1 else f"{stem}_gi"
+    return _beside_blend(scene.gi_baker.output) or _parent() / default
+
+
+def export_folder(scene: Any) -> Path:
+    """Holds a folder for each target."""
+    return _beside_blend(scene.gi_baker.export_folder) or folder(scene) / "export"
+
+
+def _parent() -> Path:
     """Relative paths start beside the .blend, or in the extension's own folder while the file is unsaved."""
-    blend = Path(bpy.data.filepath or Path(bpy.utils.extension_path_user(_EXTENSION), "untitled.blend"))
-    chosen = scene.gi_baker.output
+    return Path(bpy.data.filepath).parent if bpy.data.filepath else Path(bpy.utils.extension_path_user(_EXTENSION))
+
+
+def _beside_blend(chosen: str) -> Path | None:
     if chosen.startswith("//"):
         chosen = "./" + chosen[2:].replace("\\", "/")
-    default = f"{blend.stem}_{_file_name(scene)}_gi" if len(bpy.data.scenes) > 1 else f"{blend.stem}_gi"
     # Unlike Path's method, this one does not raise for a "~name" that is no user's.
-    return Path(os.path.normpath(blend.parent / (os.path.expanduser(chosen) or default)))  # noqa: PTH111
+    return Path(os.path.normpath(_parent() / os.path.expanduser(chosen))) if chosen else None  # noqa: PTH111
 
 
 def _file_name(scene: Any) -> str:

@@ -1,7 +1,7 @@
 """The running job, and what past ones found. Kept out of the scene, so that a bake never changes the file."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,12 @@ from ..gi_addon.jobs.process import Job
 
 @dataclass
 class Outcome:
-    """What the latest bake or check of a scene left."""
+    """What the latest bake, check or export of a scene left."""
 
     report: dict[str, Any] | None = None
     error: str = ""
     baked: bool = False  # at any time since the file was opened
+    exports: dict[str, dict[str, Any]] = field(default_factory=dict)  # each target's report
 
 
 @dataclass
@@ -24,8 +25,9 @@ class Task:
     """A running job. It holds no data-block, since undo would invalidate one."""
 
     job: Job
-    folder: Path | None  # None for a check
+    folder: Path | None  # None unless it is a bake
     outcome: Outcome
+    operator: str  # its bl_idname
     timer: Any = None
 
 

@@ -18,9 +18,9 @@ class GI_PT_main(Sidebar, bpy.types.Panel):
         # These stay in place during a job, so that a double click cannot land on Cancel.
         split = layout.split(factor=0.62, align=True)
         split.scale_y = 1.5
-        baking = bool(state.task and state.task.folder)
-        split.operator("gi.bake", text="Baking…" if baking else "Bake", icon="RENDER_STILL")
-        split.operator("gi.check", text="Checking…" if state.task and not baking else "Check")
+        running = state.task and state.task.operator
+        split.operator("gi.bake", text="Baking…" if running == "GI_OT_bake" else "Bake", icon="RENDER_STILL")
+        split.operator("gi.check", text="Checking…" if running == "GI_OT_check" else "Check")
         if state.task:
             column = layout.column(align=True)
             progress.draw(column, state.task)

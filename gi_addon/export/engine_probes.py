@@ -14,7 +14,7 @@ from ..basis.volumes import ENCODINGS
 from ..basis.volumes.directions import LEBEDEV_26
 from ..geometry.arrays import Array, group_argmin, length, slices, unique_rows
 from ..geometry.triangles import areas
-from ..probes.volume import Volume, shares
+from ..probes.volume import shares
 from .output import Output
 from .source import Source
 
@@ -29,7 +29,7 @@ _MARGIN = 10.0  # Blender units around the level in which objects are still lit
 
 @dataclass(frozen=True)
 class Cells:
-    """A k-d tree, parents first, in the frame `axes`: a row of the frame times `axes` is a row of the engine's space."""
+    """A k-d tree, parents first, in a frame of its own: a row there times `axes` is a row of the engine's space."""
 
     axes: Array  # (3, 3)
     low: Array  # (nodes, 3)
@@ -73,7 +73,7 @@ def probe_cells(source: Source, out: Output, turn: Array) -> Cells:
     def light(points: Array) -> Array:
         first, inverse = unique_rows(points.reshape(-1, 3))
         world = points.reshape(-1, 3)[first] @ frame.T
-        found = np.concatenate([fit @ _readings(source, world[rows], normals) for rows in slices(len(world), 8192)])
+        found = np.concatenate([fit @ _field(source, world[rows], normals) for rows in slices(len(world), 8192)])
         return found.astype(np.float32)[inverse].reshape(*points.shape[:-1], 9, 3)
 
     tree = _Tree(level.min(axis=0) - margin, level.max(axis=0) + margin)
@@ -86,13 +86,13 @@ def probe_cells(source: Source, out: Output, turn: Array) -> Cells:
     return Cells(frame.T @ turn, *nodes, inverse.reshape(-1, 8), points[first], values.reshape(-1, 9, 3)[first])
 
 
-def volume_readings(volume: Volume, values: Array, normals: Array) -> Array:
+def readings(encoding: str, values: Array, normals: Array) -> Array:
     """(n, k, 3) B that (n, channels) values give at (k, 3) normals."""
-    decode = ENCODINGS[volume.encoding].decode
+    decode = ENCODINGS[encoding].decode
     return np.stack([decode(values, np.broadcast_to(normal, (len(values), 3))) for normal in normals], axis=1)
 
 
-def _readings(source: Source, points: Array, normals: Array) -> Array:
+def _field(source: Source, points: Array, normals: Array) -> Array:
     """(n, k, 3) B at world points. What no volume reaches goes to the nearest volume or cloud."""
     volumes, clouds = list(source.bake.volumes.values()), list(source.bake.clouds.values())
     if not volumes and not clouds:
@@ -109,12 +109,10 @@ def _readings(source: Source, points: Array, normals: Array) -> Array:
         if (rows := own > 0).any():
             probes, weights = volume.weights(points[rows], 0 * points[rows])
             values = np.einsum("nk,nkc->nc", weights, volume.values[probes])
-            total[rows] += own[rows, None, None] * volume_readings(volume, values, normals)
+            total[rows] += own[rows, None, None] * readings(volume.encoding, values, normals)
     for cloud, own in zip(clouds, share[len(volumes) :], strict=True):
         if (rows := own > 0).any():
-            values = cloud.blend(points[rows])[:, :27]
-            seen = [ENCODINGS["sh2"].decode(values, np.broadcast_to(normal, (len(values), 3))) for normal in normals]
-            total[rows] += own[rows, None, None] * np.stack(seen, axis=1)
+            total[rows] += own[rows, None, None] * readings("sh2", cloud.blend(points[rows])[:, :27], normals)
     return total
 
 

@@ -11,7 +11,8 @@ from ..basis.field import Shading
 from ..geometry.arrays import Array, length, luminance, slices, unit
 from ..geometry.tangents import frames
 from ..geometry.triangles import interpolate
-from .source import Source
+from .output import Output
+from .source import Source, turn_on
 
 _TILT = np.radians(30)  # typical of a normal map; the term is fitted there
 
@@ -27,6 +28,12 @@ class Linear:
 def directional_layer(source: Source) -> str | None:
     """The baked layer that loses least."""
     return next((layer for layer in ("sh", "dominant", "rnm") if layer in source.layers), None)
+
+
+def note_flat_light(source: Source, out: Output) -> None:
+    """For a target that got no directional layer."""
+    if any("normalTexture" in material for material in source.glb().document.get("materials", ())):
+        out.note(turn_on("sh", "baked light that follows normal maps"))
 
 
 def linear_term(source: Source, atlas: int, layer: str, longest: float, grey: bool = False) -> Linear:

@@ -9,13 +9,13 @@ from ..store.glb import Glb
 from .containers import CONTAINERS
 from .engine_probes import holds_lamps, probe_cells
 from .engine_scene import TURN, lod_ranges, node_names, primitives_of, renamed_scene, take_vertex_light
-from .engine_texels import directional_layer, linear_term
+from .engine_texels import directional_layer, linear_term, note_flat_light
 from .godot_lamps import VERTEX_LIT_LAYER, lamp_node
 from .godot_probes import probe_data
 from .godot_text import Code, call, numbers, section
 from .godot_texture import CTEXARRAY
 from .output import Output
-from .source import Source, turn_on
+from .source import Source
 
 CONTAINERS["ctexarray"] = CTEXARRAY
 
@@ -94,8 +94,8 @@ def _write_light_data(source: Source, out: Output, names: list[str]) -> bool:
     size = -(-sizes.max(axis=0) // 4) * 4
     pages = [page for number in range(len(atlases)) for page in _pages(source, number, layer)]
     textures = {"lightmap": (pages or [np.zeros((4, 4, 3))], "bc6h" if compress else "rgba16f")}
-    if not layer and any("normalTexture" in material for material in source.glb().document.get("materials", ())):
-        out.note(turn_on("sh", "baked light that follows normal maps"))
+    if not layer:
+        note_flat_light(source, out)
     masked = _masked_sun(source, out)
     if masked and atlases:
         masks = [source.image(number, "shadowmask")[..., masked["channel"], None] for number in range(len(atlases))]

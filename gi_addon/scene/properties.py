@@ -35,6 +35,11 @@ def _inheritable(option: Option) -> Any:
     return bpy.props.EnumProperty(name=option.label, description=option.help, items=items, options=set())
 
 
+def _folder(name: str, description: str) -> Any:
+    relative = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
+    return bpy.props.StringProperty(name=name, description=description, subtype="DIR_PATH", options=relative)
+
+
 def _group(name: str, properties: dict[str, Any]) -> type:
     return type(f"GI_PG_{name}", (bpy.types.PropertyGroup,), {"__annotations__": properties})
 
@@ -80,15 +85,13 @@ _PROBES = _group(
         ),
     },
 )
-_OUTPUT = bpy.props.StringProperty(
-    name="Output",
-    description="Folder for the bake; when empty, a folder beside the .blend, named after it",
-    subtype="DIR_PATH",
-    options={"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set(),
-)
+_FOLDERS = {
+    "output": _folder("Output", "Folder for the bake; when empty, a folder beside the .blend, named after it"),
+    "export_folder": _folder("Folder", "Gets a folder for each target; when empty, export in the bake's folder"),
+}
 _OWNERS = {
     bpy.types.Scene: _group(
-        "scene", {name: bpy.props.PointerProperty(type=group) for name, group in _TABLES.items()} | {"output": _OUTPUT}
+        "scene", {name: bpy.props.PointerProperty(type=group) for name, group in _TABLES.items()} | _FOLDERS
     ),
     bpy.types.Object: _group(
         "object",
