@@ -81,7 +81,11 @@ def main() -> None:
     options.out.parent.mkdir(parents=True, exist_ok=True)
     side_by_side(shown).save(options.out, quality=85, optimize=True)
     rows = [
-        (name, float(light[name].mean() / light["Cycles"].mean()), f"{np.abs(shown[name] - shown['Cycles']).mean():.1%}")
+        (
+            name,
+            float(light[name].mean() / light["Cycles"].mean()),
+            f"{np.abs(shown[name] - shown['Cycles']).mean():.1%}",
+        )
         for name in ENGINES
     ]
     table("Sponza against Cycles", ("Engine", "Mean ratio", "Mean difference as displayed"), rows)

@@ -17,7 +17,7 @@ class GI_OT_clear(bpy.types.Operator):
     @classmethod
     def poll(cls, context: Any) -> bool:
         if state.task:
-            cls.poll_message_set("A bake or check is running")
+            cls.poll_message_set("A bake, check or export is running")
             return False
         if not output.last_bake(context.scene):
             cls.poll_message_set("The output folder holds no bake")

@@ -100,7 +100,9 @@ class GI_OT_resize_probe_box(Drag, bpy.types.Operator):
     def move(self, context: Any, steps: float) -> None:
         chosen, (low, high) = context.window_manager.gi_probes, self._saved
         shift = max(steps, _THINNEST - 1) * (high - low)
-        chosen.box_low[self.axis], chosen.box_high[self.axis] = (low, high + shift) if self.side > 0 else (low - shift, high)
+        chosen.box_low[self.axis], chosen.box_high[self.axis] = (
+            (low, high + shift) if self.side > 0 else (low - shift, high)
+        )
 
 
 class GI_OT_move_slice(Drag, bpy.types.Operator):

@@ -82,7 +82,10 @@ _PROPERTIES = {
     "use_nearest": _option(BoolProperty, "Nearest Only", "Show only the probes nearest the camera, and selected ones"),
     "nearest": _option(IntProperty, "Nearest", "How many probes to show", default=100, min=1, max=10_000),
     "use_box": _option(
-        BoolProperty, "Only in Box", "Show only the probes in a box, which starts around the selection", update=_start_box
+        BoolProperty,
+        "Only in Box",
+        "Show only the probes in a box, which starts around the selection",
+        update=_start_box,
     ),
     "box_low": _option(FloatVectorProperty, "From", "One corner of the box", subtype="TRANSLATION"),
     "box_high": _option(FloatVectorProperty, "To", "The opposite corner of the box", subtype="TRANSLATION"),

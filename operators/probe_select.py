@@ -45,8 +45,12 @@ class GI_OT_probe_select(OnProbes, bpy.types.Operator):
     bl_description = "Click a probe, or drag around several"
     bl_options = {"BLOCKING", "INTERNAL"}
 
-    mode: bpy.props.EnumProperty(name="Mode", description="What happens to the selection", items=_MODES, options={"SKIP_SAVE"})  # type: ignore[valid-type]
-    lasso: bpy.props.BoolProperty(name="Lasso", description="Use a lasso, whatever the tool is set to", options={"SKIP_SAVE"})  # type: ignore[valid-type]
+    mode: bpy.props.EnumProperty(
+        name="Mode", description="What happens to the selection", items=_MODES, options={"SKIP_SAVE"}
+    )  # type: ignore[valid-type]
+    lasso: bpy.props.BoolProperty(
+        name="Lasso", description="Use a lasso, whatever the tool is set to", options={"SKIP_SAVE"}
+    )  # type: ignore[valid-type]
 
     def invoke(self, context: Any, event: Any) -> set[str]:
         self._button, self._path = event.type, [(event.mouse_region_x, event.mouse_region_y)]
@@ -81,7 +85,9 @@ class GI_OT_probe_select(OnProbes, bpy.types.Operator):
         reach = editor.reach(eye, overlay.state.options(context).nearest)
 
         def choose(probes: ProbeSet) -> Array:
-            pixels = selection.project(probes.positions, np.array(region.data.perspective_matrix), (region.width, region.height))
+            pixels = selection.project(
+                probes.positions, np.array(region.data.perspective_matrix), (region.width, region.height)
+            )
             return selection.in_lasso(pixels, path) & editor.selectable(probes, eye, reach)
 
         editor.select(choose, self.mode)

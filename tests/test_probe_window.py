@@ -36,3 +36,15 @@ saved.bake.quality, saved.bake.device, saved.placement.visibility_budget = 'draf
 saved.lightmaps.use_texels_per_meter, saved.lightmaps.texels_per_meter = True, 6
 bpy.ops.wm.save_as_mainfile(filepath={path!r})
 """
+
+
+@pytest.fixture(scope="module")
+def seen(profile, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("probe_window")
+    run_script(profile, ROOMS.format(path=str(folder / "rooms.blend")))
+    scenarios = "add_volume spheres select lasso_toggle_undo mend_leak slice_plane other_tools reopen disable"
+    return drive(profile, folder / "rooms.blend", *scenarios.split(), script="probe_window", screenshots=folder)
+
+
+def test_x(seen):
+    print(seen)

@@ -50,7 +50,9 @@ def test_white_under_a_white_sky(browser):
         # The bake holds the sky already, and what a metal reflects is that same sky.
         page.evaluate("() => { scene.add(new THREE.AmbientLight()); }")
         proof.check_white(look(page, sky.spots))
-        page.evaluate("() => { Object.assign(bake.getObjectByName('Floor').material, {metalness: 1, roughness: 0.2}); }")
+        page.evaluate(
+            "() => { Object.assign(bake.getObjectByName('Floor').material, {metalness: 1, roughness: 0.2}); }"
+        )
         proof.check_white(look(page, sky.spots))
 
 

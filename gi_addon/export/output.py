@@ -79,7 +79,7 @@ class Output:
             stored = stored.reshape(*shape[:-1], -1)[..., : pixels.shape[-3], : pixels.shape[-2], :channels][rows]
             error = _error(meaning(stored), meaning(wanted))
         # Rounding in the half-float masters may pass a bound by a hair.
-        clipped = ((wanted < texel.low - 1e-3) | (wanted > texel.high * 1.002)).any(axis=-1)
+        clipped = ((wanted < texel.low - 1e-3) | (wanted / 1.002 > texel.high)).any(axis=-1)
         self.textures[name] = entry | {"error": error, "clipped": int(clipped.sum())}
         return {"file": name} | entry
 

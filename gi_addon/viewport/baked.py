@@ -16,6 +16,7 @@ from ..store.manifest import inside, read_manifest
 from ..store.scene_file import LIGHT_INDEX
 from . import upload
 from .materials import Material, Materials
+from .probe_light import ProbeLight
 from .shaders import ATTRIBUTES
 
 # The stored channels that go into each RGBA plane, after the plain lightmap's.
@@ -52,6 +53,7 @@ class BakedLevel:
         self.folder, self.manifest = folder, read_manifest(folder)
         self.sheets = list(filter(None, (*self.manifest["atlases"], self.manifest["vertex_lightmap"])))
         self.layers = [layer for layer in LAYERS if self.sheets and layer in self.sheets[0]["layers"]]
+        self.probes = ProbeLight(folder, self.manifest)
         self._lent = earlier and earlier.__dict__.get("materials")
         self._pieces: dict[tuple[int, bool], list[Piece]] = {}
         self._light: dict[tuple[int, str], Any] = {}

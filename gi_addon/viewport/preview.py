@@ -87,13 +87,8 @@ class Preview:
         self, cast: Cast, sheet: int | None, look: Look, camera: Any, display: Display, see_through: bool
     ) -> None:
         view, layer = "layer" if look.view == "lighting" else look.view, self._layer(look)
-        lit = self.bake is not None and sheet is not None and layer in (*self.bake.layers, "repaired")
-        if self.bake and sheet is not None and lit:
-            source = "atlas" if sheet < len(self.bake.manifest["atlases"]) else "vertices"
-            textures = {"light": self.bake.light(sheet, layer)}
-        else:
-            source, layer, textures = "nowhere", "none", {}
-        shader = shaders.surface(view, source, layer)
+        source, textures = self._light(sheet, layer, look)
+        shader = shaders.surface(view, source, layer if "light" in textures else "none")
         shader.bind()
         display.bind(shader)
         shader.uniform_block("camera", camera)
@@ -111,6 +106,16 @@ class Preview:
                     if piece.material.blended or not see_through:
                         self.meshes.materials.bind(shader, piece.material, tuple(maps))
                         piece.batch.draw_instanced(shader, instance_count=group.count)
+
+    def _light(self, sheet: int | None, layer: str, look: Look) -> tuple[str, dict[str, Any]]:
+        """Where a sheet's light is kept, and the texture that holds it."""
+        if not (bake := self.bake):
+            return "nowhere", {}
+        if sheet is not None and layer in (*bake.layers, "repaired"):
+            return "atlas" if sheet < len(bake.manifest["atlases"]) else "vertices", {"light": bake.light(sheet, layer)}
+        if look.shows_light and (probes := layer if bake.probes.has(layer) else bake.probes.usual):
+            return "cloud" if probes.startswith("probes:") else "volumes", {"probe_table": bake.probes.texture(probes)}
+        return "nowhere", {}
 
     def _layer(self, look: Look) -> str:
         if look.view in ("lit", "lighting"):

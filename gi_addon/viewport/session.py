@@ -6,12 +6,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import bpy
 import gpu
 
 from ..errors import InputError
 from ..geometry.arrays import Array
+from ..probes.volume import Volume
 from ..store.manifest import NAME
 from . import backdrop, shaders
 from .baked import BakedLevel
@@ -132,6 +134,13 @@ def set_live_light(sheet: int, image: Array) -> None:
         redraw()
 
 
+def replace_probes(scene: Any, name: str, volume: Volume) -> None:
+    """Light surfaces with an edited volume. The level is drawn before the probes, so it takes another redraw."""
+    if bake := shown(scene).preview.bake:
+        bake.probes.replace(name, volume)
+        _schedule(redraw, 0)
+
+
 def redraw() -> None:
     for manager in getattr(bpy.data, "window_managers", ()):
         for window in manager.windows:
@@ -150,7 +159,7 @@ def _reporting(current: Shown) -> Iterator[None]:
     """A damaged bake is put aside, so that the panel says so once instead of every redraw failing."""
     try:
         yield
-    except (InputError, OSError, ValueError, LookupError, TypeError, struct.error) as error:
+    except (InputError, OSError, EOFError, ValueError, LookupError, TypeError, struct.error, BadZipFile) as error:
         if current.error:
             raise
         current.error = str(error) if isinstance(error, InputError) else f"The bake is damaged ({error}); bake again"

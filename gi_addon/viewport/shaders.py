@@ -18,10 +18,17 @@ struct Material { vec4 base; vec4 emission; vec4 finish; vec4 across[4]; vec4 do
 """
 
 
-def build(info: Any, vertex: str, fragment: str, defines: dict[str, int] | None = None) -> Any:
-    """Both stages get the decode functions. The fragment stage gets gi_display, which `Display.bind` feeds."""
-    library = "".join(f"#define {name} {value}\n" for name, value in (defines or {}).items())
-    library += "".join(_text(RUNTIME / "shaders" / name) for name in ("lightmaps.glsl",))
+def build(info: Any, vertex: str, fragment: str, defines: dict[str, int], source: str = "") -> Any:
+    """Both stages get the decode functions. The fragment stage gets gi_display, which `Display.bind` feeds.
+
+    A `source` of "volumes" or "cloud" adds the functions that read it from the sampler probe_table.
+    """
+    library = "".join(f"#define {name} {value}\n" for name, value in defines.items())
+    library += f"#define TABLE_WIDTH {upload.TABLE_WIDTH}\n" + _shipped("lightmaps.glsl") + _shipped("probes.glsl")
+    if source in ("volumes", "cloud"):
+        info.sampler(5, "FLOAT_2D", "probe_table")
+        volumes = _text("probe_light.glsl").replace('#include "volumes.glsl"', _shipped("volumes.glsl"))
+        library += volumes if source == "volumes" else _shipped("clouds.glsl")
     info.push_constant("FLOAT", "gi_exposure")
     info.sampler(15, "FLOAT_3D", "gi_view_transform")
     info.vertex_source(library + vertex)
@@ -31,7 +38,7 @@ def build(info: Any, vertex: str, fragment: str, defines: dict[str, int] | None 
 
 @cache
 def surface(view: str, source: str, layer: str) -> Any:
-    """`source` is where light is kept: atlas, vertices, probes or nowhere."""
+    """`source` is where light is kept: atlas, vertices, volumes, cloud or nowhere."""
     info = gpu.types.GPUShaderCreateInfo()
     info.typedef_source(_BLOCKS)
     info.uniform_buf(0, "Camera", "camera")
@@ -44,18 +51,25 @@ def surface(view: str, source: str, layer: str) -> Any:
         info.sampler(5, "FLOAT_2D_ARRAY", "light")
     for slot, (name, size) in enumerate(ATTRIBUTES.items()):
         info.vertex_in(slot, f"VEC{size}", name)
-    passed = gpu.types.GPUStageInterfaceInfo("gi_surface")
+    passed = gpu.types.GPUStageInterfaceInfo("gi_stages")
     for name in ("v_position", "v_normal"):
         passed.smooth("VEC3", name)
     for name in ("v_tangent", "v_uv", "v_color", "v_light0", "v_light1", "v_light2", "v_light3"):
         passed.smooth("VEC4", name)
     passed.flat("VEC2", "v_instance")
+    if source == "cloud":
+        passed.flat("IVEC4", "v_probes")
+        passed.flat("VEC4", "v_weights")
+        passed.flat("INT", "v_tetrahedron")
     info.vertex_out(passed)
     info.fragment_out(0, "VEC4", "result")
     defines = dict.fromkeys((f"VIEW_{view}".upper(), f"FROM_{source}".upper(), f"LAYER_{layer}".upper()), 1)
-    stages = (_text(Path(__file__).with_name(name)) for name in ("surface.vert", "surface.frag"))
-    return build(info, next(stages), next(stages), defines | {"TABLE_WIDTH": upload.TABLE_WIDTH})
+    return build(info, _text("surface.vert"), _text("surface.frag"), defines, source)
 
 
-def _text(path: Path) -> str:
-    return path.read_text(encoding="utf-8")
+def _text(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+
+
+def _shipped(name: str) -> str:
+    return (RUNTIME / "shaders" / name).read_text(encoding="utf-8")

@@ -72,6 +72,23 @@ void main() {
 #else
     diffuse = plain.rgb;
 #endif
+#elif defined(FROM_VOLUMES) || defined(FROM_CLOUD)
+    GiSurface point = gi_surface(v_position, normal, view, roughness, f0);
+#ifdef FROM_VOLUMES
+    GiLight found = light_of_volumes(point);
+#else
+    GiPlace place;
+    place.probes = v_probes;
+    place.weights = v_weights;
+    // A large hull is too slow to search for each pixel, so then a triangle keeps the probes of one corner.
+    if (gi_cloud_texel(probe_table, 0).w <= 512.0) {
+        place = gi_cloud_find(probe_table, v_position, v_tetrahedron);
+    }
+    GiLight found = gi_cloud_light(probe_table, place, point);
+#endif
+    diffuse = found.diffuse;
+    specular = found.specular;
+    reflected = 1.0;
 #endif
 
     vec3 shown = diffuse;

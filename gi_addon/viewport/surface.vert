@@ -30,5 +30,11 @@ void main() {
     v_light0 = vec4(lookup * rectangle.xy + rectangle.zw, rectangle.zw);
     v_light1 = v_light2 = v_light3 = vec4(0.0);
 #endif
+#ifdef FROM_CLOUD
+    GiPlace place = gi_cloud_find(probe_table, v_position, 0);
+    v_probes = place.probes;
+    v_weights = place.weights;
+    v_tetrahedron = place.tetrahedron;
+#endif
     gl_Position = camera.view_projection * vec4(v_position, 1.0);
 }

@@ -4,7 +4,20 @@ import addon_utils
 import bpy
 import numpy as np
 from bpy_extras.view3d_utils import location_3d_to_region_2d
-from driver import EXTENSION, SCRATCH, in_viewport, module, open_tab, press, region, screenshot, type_key, until, viewport, window
+from driver import (
+    EXTENSION,
+    SCRATCH,
+    in_viewport,
+    module,
+    open_tab,
+    press,
+    region,
+    screenshot,
+    type_key,
+    until,
+    viewport,
+    window,
+)
 from mathutils import Vector
 
 overlay, state = module("gi_addon.viewport.probes.overlay"), module("operators.state")
@@ -286,6 +299,8 @@ def disable():
     yield from redrawn()
     yield from press("LEFTMOUSE", *pixel((-2, 0, 0)))
     lists = [getattr(bpy.app.handlers, name) for name in dir(bpy.app.handlers)]
-    left = [f.__name__ for handlers in lists if isinstance(handlers, list) for f in handlers if EXTENSION in f.__module__]
+    left = [
+        f.__name__ for handlers in lists if isinstance(handlers, list) for f in handlers if EXTENSION in f.__module__
+    ]
     keymaps = bpy.context.window_manager.keyconfigs.addon.keymaps
     return left + [str(draw) for draw in passes] + [keymap.name for keymap in keymaps if "GI" in keymap.name]

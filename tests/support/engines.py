@@ -8,12 +8,13 @@ from functools import cache
 import bpy
 import numpy as np
 
+from gi_addon.basis.volumes import ENCODINGS
 from gi_addon.export import driver
 from gi_addon.settings.export import Export
 
 from . import build
 from .baking import bake_open_scene
-from .proof import white
+from .proof import Spot, white
 
 # Each would end a string, start a section, or mean something to an importer. Two collide once made fit.
 NAMES = ['a"]\n[node name="Evil', "Wall-col", "Gone-noimp", "Crate.001", "Crate_001", "LightmapGI", "Größe 日本\\"]
@@ -103,3 +104,26 @@ def _probes_alone():
     build.plane("Floor", 1, (0, 0, -3))
     positions = np.random.default_rng(0).uniform(-1, 1, (20, 3)).tolist()
     return {"lightmaps.enabled": False, "probes": [{"name": "cloud", "positions": positions}]}
+
+
+def _encodings():
+    """A volume in each encoding and a point cloud, across a thin wall between a warm yard and a dim blue room."""
+    build.sky((0.2, 0.25, 0.3))
+    build.sun((-0.5, 0.3, 1), 2, color=LAMP_COLOR)
+    build.plane("Floor", 6, material=white())
+    build.box("Room", (2, 4, 2), (1, 0, 1.01), material=white())
+    build.lamp("POINT", "Lamp", 5, (1.2, 0.2, 1.1), color=(0.3, 0.5, 1))
+    build.plane("Mover", 0.2, (-1, 0, 1), material=white())
+    box = {"center": [0, 0, 1], "size": [3.6, 3, 1.6], "resolution": [4, 3, 2], "rotation": [0, 0, 10]}
+    volumes = [box | {"name": name, "encoding": name} for name in ENCODINGS]
+    volumes[0] |= {"priority": 1, "blend": 1, "size": [1, 1, 1], "center": [-1, 0, 1], "resolution": [2, 2, 2]}
+    positions = np.random.default_rng(1).uniform((-2, -1, 0.3), (-0.2, 1, 1.8), (12, 3)).tolist()
+    probes = [{"name": "cloud", "positions": positions}]
+    return {"volumes": volumes, "probes": probes, "objects": [{"match": "Mover", "mode": "probe"}], "samples": 32}
+
+
+def probe_spots():
+    """For `_encodings`: on both sides of the wall, within the blend of two volumes, and outside them all."""
+    places = [(-1.1, 0.2, 0.9), (-0.1, 0.3, 1.2), (0.1, 0.3, 1.2), (1.3, -0.8, 0.5), (-1.4, 1.1, 0.6), (-2.7, 2, 3)]
+    normals = [(0.48, 0.36, 0.8), (-1, 0, 0), (1, 0, 0), (0, 0.6, -0.8), (-0.6, -0.8, 0), (0, 0, 1)]
+    return [Spot(str(place), None, place, normal) for place, normal in zip(places, normals, strict=True)]

@@ -14,7 +14,7 @@ from ...geometry.arrays import Array
 from ...probes.cloud import Cloud
 from ...probes.grid import Grid
 from ...probes.volume import Volume
-from .. import upload
+from .. import probe_light, upload
 from . import programs
 from .sets import ProbeSet
 
@@ -43,7 +43,9 @@ def sphere_radius(probes: ProbeSet, share: float) -> float:
     return share * probes.spacing * (1 if probes.baked else _UNBAKED)
 
 
-def spheres(frame: Any, probes: ProbeSet, shown: Array, radius: float, by_state: bool, eye: Array, reach: float) -> None:
+def spheres(
+    frame: Any, probes: ProbeSet, shown: Array, radius: float, by_state: bool, eye: Array, reach: float
+) -> None:
     """All in one instanced draw. A second shows the selected ones faintly through walls."""
     source, region = probes.source, frame.context.region_data
 
@@ -79,6 +81,18 @@ def spheres(frame: Any, probes: ProbeSet, shown: Array, radius: float, by_state:
 
 def slice_plane(frame: Any, probes: ProbeSet, axis: int, position: float) -> None:
     """The light that the volume gives a white plane across one of its axes, on the side that is seen."""
+    volume: Any = probes.source
+    matrix, shader = volume.grid.matrix, programs.slice_plane()
+    middle = matrix @ np.append(np.where(np.arange(3) == axis, position, 0.5), 1)
+    sides = np.delete(matrix[:, :3], axis, axis=1).T / 2
+    plane = upload.uniforms(np.array(frame.view_projection).T, frame.eye, middle, sides)
+    table = _kept(probes, "slice", lambda: probe_light.lone_table(volume))
+    shader.bind()
+    frame.display.bind(shader)
+    shader.uniform_sampler("probe_table", table)
+    shader.uniform_block("plane", plane)
+    gpu.state.depth_mask_set(True)
+    programs.square().draw(shader)
 
 
 def bounds(probes: ProbeSet, tetrahedra: bool) -> None:

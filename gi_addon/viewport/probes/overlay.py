@@ -96,7 +96,7 @@ def editor(context: Any) -> Editor:
     try:
         if bake is not tracked.bake:
             tracked.bake, tracked.stored, tracked.error = bake, None, ""
-            tracked.stored = bake and Stored(bake.folder, bake.manifest)
+            tracked.stored = bake and bake.probes.stored
             tracked.given = dict(tracked.stored.volumes) if tracked.stored else {}
         found.follow(holders(context), tracked.stored)
     except (InputError, OSError, EOFError, ValueError, LookupError, TypeError, BadZipFile) as error:
@@ -107,7 +107,7 @@ def editor(context: Any) -> Editor:
     for name, volume in found.volumes.items():
         if tracked.given[name] is not volume:
             tracked.given[name] = volume
-            session.replace_probes(name, volume)
+            session.replace_probes(context.scene, name, volume)
     return found
 
 

@@ -7,13 +7,15 @@ from typing import Any
 import gpu
 import numpy as np
 
+from ...basis.volumes import ENCODINGS
 from ...geometry.arrays import Array
 from ...probes.volume import State
 from .. import shaders, upload
 from . import sets
 
 _VIEW = "struct ProbeView { mat4 view_projection; vec4 eye; vec4 up; vec4 reach; vec4 sphere; vec4 selection; };"
-_CODES = {state.name: int(state) for state in State} | {"STATE": sets.MAPPED - 1, "TABLE_WIDTH": upload.TABLE_WIDTH}
+_PLANE = "struct SlicePlane { mat4 view_projection; vec4 eye; vec4 middle; vec4 across; vec4 along; };"
+_CODES = {state.name: int(state) for state in State} | {"STATE": sets.MAPPED - 1}
 _CODES |= {name: getattr(sets, name) for name in ("MAPPED", "FALLBACK", "SELECTED", "SHOWN")}
 _RINGS = "#define RING 0.25\n#define OUTERMOST 1.5\n"  # in radii
 
@@ -40,17 +42,31 @@ def spheres(encoding: str) -> Any:
         passed.flat("VEC3", name)
     info.vertex_out(passed)
     info.fragment_out(0, "VEC4", "result")
-    decode = "#define ENCODING 1\nvec3 probe_light(int p, vec3 n) { return texelFetch(light, ivec2(p % TABLE_WIDTH, p / TABLE_WIDTH), 0).rgb; }\n" if encoding else ""
-    return shaders.build(info, _RINGS + _text("sphere.vert"), _RINGS + decode + _text("sphere.frag"), _CODES)
+    defines = _CODES | ({"ENCODING": list(ENCODINGS).index(encoding)} if encoding else {})
+    return shaders.build(info, _RINGS + _text("sphere.vert"), _RINGS + _text("sphere.frag"), defines)
+
+
+@cache
+def slice_plane() -> Any:
+    info = gpu.types.GPUShaderCreateInfo()
+    info.typedef_source(_PLANE)
+    info.uniform_buf(0, "SlicePlane", "plane")
+    info.vertex_in(0, "VEC2", "corner")
+    passed = gpu.types.GPUStageInterfaceInfo("gi_slice")
+    passed.smooth("VEC3", "v_position")
+    info.vertex_out(passed)
+    info.fragment_out(0, "VEC4", "result")
+    return shaders.build(info, _text("slice.vert"), _text("slice.frag"), {}, "volumes")
 
 
 def light_table(values: Array, encoding: str) -> Any:
-    return upload.table(values[:, :4])
+    """A texel for each term of each probe."""
+    return upload.table(np.pad(values[:, : ENCODINGS[encoding].CHANNELS].reshape(-1, 3), ((0, 0), (0, 1))))
 
 
 def release() -> None:
-    square.cache_clear()
-    spheres.cache_clear()
+    for made in (square, spheres, slice_plane):
+        made.cache_clear()
 
 
 def _text(name: str) -> str:

@@ -6,6 +6,18 @@ vec3 state_color(int state) {
     return state == CULLED ? vec3(0.2) : vec3(0.8, 0.02, 0.02);
 }
 
+#ifdef ENCODING
+vec3 probe_light(int number, vec3 normal) {
+    GiProbe probe = gi_black_probe(ENCODING);
+    int count = gi_term_count(ENCODING);
+    for (int k = 0; k < count; k++) {
+        int i = number * count + k;
+        probe.term[k] = texelFetch(light, ivec2(i % TABLE_WIDTH, i / TABLE_WIDTH), 0).rgb;
+    }
+    return gi_probe_diffuse(probe, normal);
+}
+#endif
+
 void main() {
     int code = v_probe.y, state = code & STATE;
     float across = length(v_corner), pixel = fwidth(across);

@@ -1,0 +1,89 @@
+"""Read exported files with other people's readers: ktx-parse, Khronos's validator, imagecodecs, OpenEXR and Pillow."""
+
+import base64
+import json
+import struct
+import subprocess
+
+import imagecodecs
+import numpy as np
+import OpenEXR
+from PIL import Image
+
+from .programs import missing, require
+
+_KTX2 = """const { readFileSync } = require('fs');
+const k = require('ktx-parse').read(new Uint8Array(readFileSync(process.argv[1])));
+const levels = k.levels.map((level) => Buffer.from(level.levelData).toString('base64'));
+console.log(JSON.stringify([k.vkFormat, k.pixelDepth, k.pixelHeight, k.pixelWidth, levels]));"""
+_VALIDATE = """require('gltf-validator').validateBytes(new Uint8Array(require('fs').readFileSync(process.argv[1])))
+  .then((report) => console.log(JSON.stringify(report.issues.messages)));"""
+# From the specifications of Vulkan and DXGI.
+_VULKAN = {9: "r8", 37: "rgba8", 76: "r16f", 97: "rgba16f", 109: "rgba32f", 123: "rgb9e5"}
+_VULKAN |= {131: "bc1", 139: "bc4", 143: "bc6h", 145: "bc7"}
+_DIRECT3D = {61: "r8", 28: "rgba8", 54: "r16f", 2: "rgba32f", 67: "rgb9e5", 95: "bc6h", 98: "bc7"}
+_DIRECT3D |= {b"DXT1": "bc1", b"ATI1": "bc4", b"q\0\0\0": "rgba16f"}
+_PLAIN = {"r8": ("u1", 1), "rgba8": ("u1", 4), "r16f": ("<f2", 1), "rgba16f": ("<f2", 4), "rgba32f": ("<f4", 4)}
+_BLOCKS = {"bc1": (1, (4,)), "bc4": (4, ()), "bc6h": (6, (3,)), "bc7": (7, (4,))}
+
+
+def _node(script, path):
+    done = subprocess.run([require("node"), "-e", script, path], capture_output=True, text=True)
+    if "Cannot find module" in done.stderr:
+        missing("npm's gltf-validator and ktx-parse are not on NODE_PATH")
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def gltf_errors(path):
+    return [message for message in _node(_VALIDATE, path) if message["severity"] == 0]
+
+
+def gltf(path):
+    data = path.read_bytes()
+    return json.loads(data[20 : 20 + struct.unpack_from("<I", data, 12)[0]])
+
+
+def ktx2_levels(path):
+    code, depth, height, width, levels = _node(_KTX2, path)
+    return [
+        _texels(base64.b64decode(data), _VULKAN[code], depth, max(height >> k, 1), max(width >> k, 1))
+        for k, data in enumerate(levels)
+    ]
+
+
+def texture(path):
+    """The first level, as a sampler gives it: ([depth,] height, width, channels), top row first."""
+    if path.suffix == ".ktx2":
+        return ktx2_levels(path)[0]
+    if path.suffix == ".exr":
+        (channel,) = OpenEXR.File(str(path)).channels().values()
+        return np.atleast_3d(channel.pixels).astype(float)
+    if path.suffix == ".png":
+        return np.atleast_3d(Image.open(path)) / 255
+    data = path.read_bytes()
+    if path.suffix == ".hdr":
+        return imagecodecs.rgbe_decode(data)
+    height, width, _, depth = struct.unpack_from("<4I", data, 12)
+    kind, start = (struct.unpack_from("<I", data, 128)[0], 148) if data[84:88] == b"DX10" else (data[84:88], 128)
+    pixels = _texels(data[start:], _DIRECT3D[kind], depth, height, width)
+    if not depth and _DIRECT3D[kind] in _BLOCKS:
+        assert Image.open(path).size == (width, height)
+    return pixels
+
+
+def _texels(data, format, depth, height, width):
+    rows = max(depth, 1) * height
+    if format in _BLOCKS:
+        number, channels = _BLOCKS[format]
+        padded = -(-rows // 4) * 4, -(-width // 4) * 4
+        data = data[: padded[0] * padded[1] // (2 if number < 5 else 1)]
+        pixels = imagecodecs.bcn_decode(data, number, shape=(*padded, *channels))[:rows, :width]
+    elif format == "rgb9e5":
+        words = np.frombuffer(data, "<u4", rows * width).astype(np.int64)
+        pixels = np.stack([(words >> shift & 511) * 2.0 ** ((words >> 27) - 24) for shift in (0, 9, 18)], axis=1)
+    else:
+        dtype, channels = _PLAIN[format]
+        pixels = np.frombuffer(data, dtype, rows * width * channels)
+    pixels = pixels.astype(float) / (255.0 if pixels.dtype == np.uint8 else 1.0)
+    return pixels.reshape(*[depth] * bool(depth), height, width, -1)

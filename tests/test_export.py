@@ -1,0 +1,214 @@
+"""The generic target's files, read by other people's readers, and how an export reaches its folder."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from pytest import approx
+from support import build, readers
+from support.engines import NAMES, export, level
+from support.proof import proof
+
+from gi_addon import cli
+from gi_addon.errors import BakeError, InputError
+from gi_addon.export import delivery
+from gi_addon.export.output import Output
+from gi_addon.export.source import Source
+from gi_addon.export.summary import remarks
+from gi_addon.settings.export import TARGETS, Export
+from gi_addon.store import textures
+
+pytestmark = pytest.mark.usefixtures("registered")
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def unpacked(folder, entries):
+    """Each layer's numbers, undone as docs/shaders.md says."""
+
+    def read(name, count=3):
+        texels = readers.texture(folder / entries[name]["file"])
+        if entries[name]["format"] == "rgbm":
+            return (texels[..., :3] * texels[..., 3:]) ** 2 * entries[name]["scale"]
+        return texels[..., :count]
+
+    def signed(name):
+        return read(name, 4) * (2, 2, 2, 1) - (1, 1, 1, 0)
+
+    return {
+        "irradiance": read("irradiance"),
+        "ao": read("ao", 1),
+        "ao_directional": signed("ao_directional"),
+        "dominant": np.dstack([read("dominant_radiance"), signed("dominant_direction")]),
+        "rnm": np.dstack([read(f"rnm_{k}") for k in range(3)]),
+        "sh": np.dstack([read(f"sh_{axis}") - read("sh_offset") for axis in "xyz"]),
+    }
+
+
+@pytest.mark.parametrize(
+    ("container", "compress", "bound"),
+    [("ktx2", True, 0.05), ("dds", True, 0.05), ("ktx2", False, 0.003), ("dds", False, 0.003), ("exr", True, 0.003), ("hdr", True, 0.02), ("png", True, 0.02)],
+)
+def test_every_layer_in_every_container(tmp_path, container, compress, bound):
+    source = Source(proof("yard").folder, Export())
+    report = export(source.folder, "generic", tmp_path, container=container, compress=compress)
+    lighting = json.loads((tmp_path / "lighting.json").read_bytes())
+    for sheet, packed in ((0, lighting["atlases"][0]), ("vertex", lighting["vertex_lightmap"])):
+        used = source.used(sheet)
+        for layer, stored in unpacked(tmp_path, packed["textures"]).items():
+            baked = source.image(sheet, layer)[used][:, -stored.shape[-1] :]
+            error = np.abs(stored[: used.shape[0], : used.shape[1]][used] - baked).mean()
+            assert error < bound * (1 if layer.startswith("ao") else np.abs(baked).mean()), (sheet, layer)
+    assert report["bytes"] == sum(len(data) for path, data in contents(tmp_path).items() if path.name != "gi-export.json")
+    assert not any(file.get("clipped") for file in report["files"].values())
+    if compress and container in ("ktx2", "dds"):
+        formats = {name: entry["format"] for name, entry in lighting["atlases"][0]["textures"].items()}
+        saber = dict.fromkeys(["rnm_0", "rnm_1", "rnm_2", "dominant_radiance"], "bc6h")
+        assert formats.items() >= (saber | {"dominant_direction": "bc7", "ao": "bc4"}).items()
+
+
+@pytest.mark.parametrize("container", ["ktx2", "dds"])
+@pytest.mark.parametrize(("format", "bound"), [("half", 0.001), ("rgb9e5", 0.01), ("auto", 0.15), ("bc6h", 0.35)])
+def test_volumes_are_3d_textures(tmp_path, container, format, bound):
+    bake = level("encodings")
+    export(bake.folder, "generic", tmp_path, container=container, volume_format=format)
+    lighting = json.loads((tmp_path / "lighting.json").read_bytes())
+    for entry in lighting["volumes"]:
+        volume, read = bake.decoder.volumes[entry["name"]], {}
+        x, y, z = entry["resolution"]
+        for name, texture in entry["textures"].items():
+            read[name] = readers.texture(tmp_path / texture["file"])
+        terms = read["light"][:, :y, :x, :3].reshape(-1, x * y * z, 3)
+        scale, bias = entry["parameters"][5][:2]
+        values = np.hstack([terms[0] * scale, *(terms[1:] - bias * terms[0])])
+        print(format, entry["name"], np.abs(values - volume.values).sum() / np.abs(volume.values).sum())
+        assert np.abs(values - volume.values).sum() < bound * np.abs(volume.values).sum(), entry["name"]
+        assert np.round(read["state"][..., 0].ravel() * 255).tolist() == volume.state.tolist()
+        assert read["maps"][..., :3] == approx(textures.maps(volume), rel=1e-3, abs=1e-4)
+        if format == "auto":
+            assert entry["textures"]["light"]["format"] == ("bc1" if entry["name"] == "luminance_cube" else "rgb9e5")
+    cloud = readers.texture(tmp_path / lighting["probes"][0]["textures"]["cloud"]["file"]).reshape(-1, 4)
+    first, count = cloud[0, :2].astype(int)
+    assert cloud[first : first + 2 * count : 2].tolist() == bake.decoder.clouds["cloud"].tetrahedra.tolist()
+    assert not list(tmp_path.rglob("*.npz"))
+
+
+def test_mip_levels_keep_charts_apart(bake, tmp_path):
+    build.sky(1)
+    for number in range(6):
+        build.plane(f"Tile {number}", 1, (3 * number, 0, 0))
+    result = bake(padding=8, texels_per_meter=16)
+    source, pixels = Source(result.folder, Export()), np.zeros((*result.manifest["atlases"][0]["size"][::-1], 1))
+    charts = [result.triangles(f"Tile {number}")[1].reshape(-1, 2) for number in range(6)]
+    for number, uv in enumerate(charts):
+        (left, top), (right, bottom) = np.floor(uv.min(axis=0) - 1).astype(int), np.ceil(uv.max(axis=0) + 1).astype(int)
+        pixels[max(top, 0) : bottom, max(left, 0) : right] = number + 1
+    mips = source.mips(0, pixels)
+    assert len(mips) >= 2
+    for mip in mips:
+        for number, uv in enumerate(charts):
+            at = uv * mip.shape[1::-1] / pixels.shape[1::-1]
+            for step in ((-0.49, -0.49), (0.49, -0.49), (-0.49, 0.49), (0.49, 0.49)):
+                x, y = np.clip(np.floor(at + step).astype(int), 0, np.array(mip.shape[1::-1]) - 1).T
+                assert mip[y, x] == approx(number + 1)
+    export(result.folder, "generic", tmp_path / "out", compress=False)
+    assert len(readers.ktx2_levels(tmp_path / "out/lightmaps/0_irradiance.ktx2")) == 1 + len(mips)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_every_gltf_is_valid_and_keeps_names(tmp_path, target):
+    for name, folder in (("awkward", level("awkward").folder), ("yard", proof("yard").folder)):
+        export(folder, target, tmp_path / name)
+        scenes = list((tmp_path / name).rglob("*.glb"))
+        assert scenes and [readers.gltf_errors(path) for path in scenes] == [[]] * len(scenes)
+    nodes = readers.gltf(next((tmp_path / "awkward").rglob("*.glb")))["nodes"]
+    assert {node.get("extras", {}).get("name", node["name"]) for node in nodes} >= set(NAMES)
+    assert {path.name for path in tmp_path.iterdir()} == {"awkward", "yard"}
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_bake_of_probes_alone(tmp_path, target):
+    export(level("probes_alone").folder, target, tmp_path)
+    assert [readers.gltf_errors(path) for path in tmp_path.rglob("*.glb")] == [[]]
+
+
+def test_the_command_reports_error_and_clipping(bake, tmp_path, capsys):
+    build.sky(1)
+    build.box("Crate", 1, (0, 0, 0.5))
+    build.plane("Floor", 3)
+    folder = bake().folder
+    assert cli.main(["export", str(folder), "--target", "generic", "--out", str(tmp_path / "out")]) == 0
+    reported = json.loads((tmp_path / "out/gi-export.json").read_bytes())["files"]["lightmaps/0_irradiance.ktx2"]
+    source = Source(folder, Export())
+    used = source.used(0)
+    baked, stored = source.image(0, "irradiance")[used], readers.texture(tmp_path / "out/lightmaps/0_irradiance.ktx2")
+    assert reported["error"] == approx(np.abs(stored[used] - baked).sum() / baked.sum(), rel=0.05)
+    assert "% at most" in "".join(capsys.readouterr())
+
+
+def test_clipping_is_counted(tmp_path):
+    out = Output(tmp_path)
+    out.texture("a.ktx2", np.array([[(1e6, 0, 0), (1, 1, 1), (-1, 0, 0)]]), "rgb9e5")
+    assert remarks(out.report()) == ["a.ktx2: 2 texels are beyond the range of rgb9e5 and were clipped"]
+
+
+def test_exporting_again_replaces_only_our_files(tmp_path):
+    export(proof("yard").folder, "generic", tmp_path)
+    (tmp_path / "lightmaps/mine.txt").write_text("the engine's")
+    before, shader = contents(tmp_path), (tmp_path / "shaders/probes.glsl").stat().st_mtime_ns
+    export(proof("yard").folder, "generic", tmp_path)
+    assert contents(tmp_path) == before
+    export(proof("sky").folder, "generic", tmp_path, container="exr")
+    assert not list(tmp_path.rglob("*.ktx2")) and (tmp_path / "lightmaps/mine.txt").read_text() == "the engine's"
+    assert (tmp_path / "shaders/probes.glsl").stat().st_mtime_ns == shader
+
+
+def test_a_strangers_file_or_another_target_is_refused(tmp_path):
+    (tmp_path / "scene.glb").write_text("mine")
+    with pytest.raises(InputError, match="would be overwritten"):
+        export(proof("sky").folder, "generic", tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["scene.glb"]
+    export(proof("sky").folder, "bevy", tmp_path / "out")
+    with pytest.raises(InputError, match="an export for bevy"):
+        export(proof("sky").folder, "unity", tmp_path / "out")
+
+
+def test_a_failure_midway_leaves_the_last_export(tmp_path, monkeypatch):
+    export(proof("yard").folder, "generic", tmp_path)
+    before, swap = contents(tmp_path), delivery.Delivery._swap
+
+    def failing(self, name, undo):
+        if name == "scene.glb":
+            raise PermissionError(13, "Permission denied", name)
+        swap(self, name, undo)
+
+    monkeypatch.setattr(delivery.Delivery, "_swap", failing)
+    with pytest.raises(BakeError, match="Permission denied"):
+        export(proof("sky").folder, "generic", tmp_path)
+    assert contents(tmp_path) == before
+
+
+def edit_manifest(folder, **changes):
+    path = folder / "manifest.json"
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | changes))
+
+
+DAMAGE = {
+    "newer": (lambda folder: edit_manifest(folder, version=99), "update GI Baker"),
+    "no lamps": (lambda folder: edit_manifest(folder, lamps=None), "damaged"),
+    "cut scene": (lambda folder: (folder / "scene.glb").write_bytes(b"glTF"), "damaged"),
+    "cut image": (lambda folder: next(folder.rglob("*irradiance*.exr")).write_bytes(b"v/1"), "bake again"),
+    "cut probes": (lambda folder: next(folder.rglob("*.npz")).write_bytes(b"PK"), "damaged"),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_bake_gets_a_clear_error(tmp_path, damage):
+    folder, (spoil, words) = shutil.copytree(proof("room").folder, tmp_path / "bake"), DAMAGE[damage]
+    spoil(folder)
+    with pytest.raises(InputError, match=words):
+        export(folder, "generic", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
