@@ -54,7 +54,7 @@ def opened(browser: Browser, folder: Path, settings: Export | None = None, bare:
 
 
 def picture(page: Page, camera: dict[str, Any], size: tuple[int, int], background: Sequence[float]) -> Array:
-    """(height, width, 3) linear light, top row first. `camera` has Blender's `matrix`, and `fov_y`, `near` and `far`."""
+    """(height, width, 3) linear light, top row first. `camera` has Blender's `matrix`, `fov_y`, `near` and `far`."""
     matrix = (TO_GLTF @ np.array(camera["matrix"])).T.ravel().tolist()
     lens = {key: float(camera[key]) for key in ("fov_y", "near", "far")}
     data = base64.b64decode(page.evaluate(_PICTURE, [lens, matrix, list(size), list(map(float, background))]))

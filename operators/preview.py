@@ -47,7 +47,7 @@ def _layers(_: Any, context: Any) -> list[tuple[str, str, str, int]]:
     return _layer_items
 
 
-def _changed(*_: object) -> None:
+def _changed(_: Any, context: Any) -> None:
     session.redraw()
 
 

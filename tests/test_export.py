@@ -71,7 +71,7 @@ def test_every_layer_in_every_container(tmp_path, container, compress, bound):
 
 
 @pytest.mark.parametrize("container", ["ktx2", "dds"])
-@pytest.mark.parametrize(("format", "bound"), [("half", 0.001), ("rgb9e5", 0.01), ("auto", 0.15), ("bc6h", 0.35)])
+@pytest.mark.parametrize(("format", "bound"), [("half", 0.001), ("rgb9e5", 0.01), ("auto", 0.15), ("bc6h", 0.25)])
 def test_volumes_are_3d_textures(tmp_path, container, format, bound):
     bake = level("encodings")
     export(bake.folder, "generic", tmp_path, container=container, volume_format=format)
@@ -84,7 +84,6 @@ def test_volumes_are_3d_textures(tmp_path, container, format, bound):
         terms = read["light"][:, :y, :x, :3].reshape(-1, x * y * z, 3)
         scale, bias = entry["parameters"][5][:2]
         values = np.hstack([terms[0] * scale, *(terms[1:] - bias * terms[0])])
-        print(format, entry["name"], np.abs(values - volume.values).sum() / np.abs(volume.values).sum())
         assert np.abs(values - volume.values).sum() < bound * np.abs(volume.values).sum(), entry["name"]
         assert np.round(read["state"][..., 0].ravel() * 255).tolist() == volume.state.tolist()
         assert read["maps"][..., :3] == approx(textures.maps(volume), rel=1e-3, abs=1e-4)

@@ -82,5 +82,5 @@ def test_one_worker_takes_edits_another_takes_new_geometry_and_a_dead_one_is_rep
 def test_a_scene_with_nothing_to_relight_says_so(scene):
     build.sun()
     build.box().gi_baker.mode = "probe"
-    with start() as link, pytest.raises(InputError, match="[Nn]othing|neither"):
+    with start() as link, pytest.raises(InputError, match=r"[Nn]othing|neither"):
         converge(link)

@@ -47,4 +47,10 @@ def seen(profile, tmp_path_factory):
 
 
 def test_x(seen):
-    print(seen)
+    print(seen); assert 0
+
+
+def test_preview(profile, tmp_path):
+    run_script(profile, ROOMS.format(path=str(tmp_path / "rooms.blend")))
+    seen = drive(profile, tmp_path / "rooms.blend", "views", "survives", script="preview_window", screenshots=tmp_path)
+    print(seen); assert 0

@@ -9,7 +9,7 @@ _PORTABLE = {"irradiance": "rgb9e5", "shadowmask": "rgba8"}
 
 
 def write(source: Source, out: Output) -> None:
-    lighting = pack(source, out, "ktx2")
+    lighting = pack(source, out, "ktx2", volume_blocks=False)
     if source.settings.compress:
         packed = filter(None, (*lighting["atlases"], lighting["vertex_lightmap"]))
         for sheet, entry in zip(source.sheets, packed, strict=True):

@@ -10,7 +10,7 @@ from . import upload
 
 
 def wipe(framebuffer: Any, color: Any) -> None:
-    """Blender has already put its background, in another buffer, wherever it drew no surface; `color` fills the rest."""
+    """Blender has put its background, in another buffer, wherever it drew no surface; `color` fills the rest."""
     shader, triangle = _screen()
     framebuffer.clear(color=(0, 0, 0, 0))
     gpu.state.depth_test_set("GREATER")

@@ -68,7 +68,7 @@ class Preview:
         return self._compare(scene, view_layer)[0]
 
     def draw(self, depsgraph: Any, view: Any, projection: Any, look: Look, display: Display, space: Any = None) -> None:
-        """Into the active frame buffer, whose depth must be clear. `space` is the viewport that decides what is hidden."""
+        """Into the active frame buffer, whose depth must be clear. `space` is the viewport, which may hide objects."""
         cast = self._cast(depsgraph, look, space)
         self.density = cast.density or self.density
         camera = upload.uniforms(np.array(projection @ view).T, eye(view, projection), (look.cull, look.channel, 0, 0))
@@ -123,7 +123,7 @@ class Preview:
         return {"layer": look.layer, "repaired": "repaired"}.get(look.view, "irradiance")
 
     def _cast(self, depsgraph: Any, look: Look, space: Any) -> Cast:
-        scene, view_layer = depsgraph.scene.original, depsgraph.view_layer.original
+        scene, view_layer = depsgraph.scene.original, depsgraph.view_layer
         own = space is not None and (
             space.local_view or space.use_local_collections or not space.show_object_viewport_mesh
         )

@@ -43,7 +43,7 @@ def switches():
 
 
 def saved():
-    return bpy.data.objects["Volume"].gi_baker.probes.edits
+    return bpy.data.objects["Light Volume"].gi_baker.probes.edits
 
 
 def run(operator, *arguments, **properties):
@@ -132,7 +132,7 @@ def add_volume():
     open_panels()
     yield from look((3, -11, 8), (0.8, 0, 1))
     yield from run(bpy.ops.gi.add_volume)
-    volume = bpy.data.objects["Volume"]
+    volume = bpy.data.objects["Light Volume"]
     volume.location, volume.scale = (-0.5, 0, 1), Vector((3.5, 2, 1)) / volume.empty_display_size
     yield from run(bpy.ops.ed.undo_push, message="Place")
     yield from redrawn()
@@ -149,7 +149,7 @@ def add_volume():
 
 
 def spheres():
-    volume = bpy.data.objects["Volume"]
+    volume = bpy.data.objects["Light Volume"]
     volume.location, volume.scale = (0, 0, 1), Vector((4, 2, 1)) / volume.empty_display_size
     volume.select_set(False)
     yield from run(bpy.ops.ed.undo_push, message="Place")
@@ -219,7 +219,7 @@ def lasso_toggle_undo():
 def mend_leak():
     """The dim room's floor is lit by the volume alone."""
     preview = bpy.context.window_manager.gi_preview
-    preview.view, preview.layer = "layer", "volume:Volume"
+    preview.view, preview.layer = "layer", "volume:Light Volume"
     yield from look((5.5, -5.5, 4), (0.3, 0.3, 0.7))
     seen, folder = {"leak": (yield from color_at(BESIDE))}, editor().stored.folder
     stamp = (folder / "manifest.json").stat().st_mtime_ns
@@ -253,7 +253,7 @@ def slice_plane():
     yield from look((3, -11, 8), (0.8, 0, 1))
     switches().use_slice, switches().slice, switches().radius = True, 0.25, 0.05
     handle = np.array([-1.2, -0.6, 0.9])
-    yield from drag([handle, handle + (0, 0, 0.2), handle + (0, 0, 0.5)], picture="slice")
+    yield from drag([np.add(handle, (0, 0, rise)) for rise in (0, 0.2, 0.5)], picture="slice")
     points = np.array([(-2, -1, 2 * switches().slice), (2, -1, 2 * switches().slice)])
     decoded = probes().source.sample(points, np.array([(0, 0, 1.0)] * 2), lambda e, v: e.decode(v, np.eye(3)[[2, 2]]))
     seen = {"position": switches().slice, "decoded": decoded.tolist(), "light": []}

@@ -30,11 +30,16 @@ def export(folder, target, out, **settings):
 @cache
 def level(name, *arguments):
     """Needs the `registered` fixture, and resets the open file."""
-    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
-    settings = globals()[f"_{name}"](*arguments)
+    settings = open_level(name, *arguments)
     parent = tempfile.mkdtemp(prefix="gi-engines-")
     atexit.register(shutil.rmtree, parent, ignore_errors=True)
     return bake_open_scene(parent, settings)
+
+
+def open_level(name, *arguments):
+    """As it was before its bake. Returns the settings."""
+    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+    return globals()[f"_{name}"](*arguments)
 
 
 def _awkward():

@@ -71,11 +71,16 @@ def to_gltf(vector):
 @cache
 def proof(name):
     """The "sky", "yard" or "room", baked once per process. Needs the `registered` fixture, and resets the open file."""
-    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
-    spots, moving, settings = {"sky": _sky, "yard": _yard, "room": _room}[name]()
+    spots, moving, settings = open_scene(name)
     parent = tempfile.mkdtemp(prefix="gi-proof-")
     atexit.register(shutil.rmtree, parent, ignore_errors=True)
     return Proof(bake_open_scene(parent, settings), spots, moving)
+
+
+def open_scene(name):
+    """As it was before its bake."""
+    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+    return {"sky": _sky, "yard": _yard, "room": _room}[name]()
 
 
 def white():

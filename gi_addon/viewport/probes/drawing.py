@@ -69,7 +69,7 @@ def spheres(
         (sphere_radius(probes, radius), by_state, 0, 0),
         (*orange, 1),
     )
-    shader.uniform_block("view", view)
+    shader.uniform_block("setup", view)
     for behind in range(1 + any_selected):
         gpu.state.depth_test_set("GREATER" if behind else "LESS_EQUAL")
         gpu.state.depth_mask_set(not behind)
@@ -90,7 +90,7 @@ def slice_plane(frame: Any, probes: ProbeSet, axis: int, position: float) -> Non
     shader.bind()
     frame.display.bind(shader)
     shader.uniform_sampler("probe_table", table)
-    shader.uniform_block("plane", plane)
+    shader.uniform_block("setup", plane)
     gpu.state.depth_mask_set(True)
     programs.square().draw(shader)
 

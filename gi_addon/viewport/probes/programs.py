@@ -30,7 +30,7 @@ def spheres(encoding: str) -> Any:
     """Without an encoding, they have no light."""
     info = gpu.types.GPUShaderCreateInfo()
     info.typedef_source(_VIEW)
-    info.uniform_buf(0, "ProbeView", "view")
+    info.uniform_buf(0, "ProbeView", "setup")
     info.push_constant("INT", "behind")
     info.sampler(0, "FLOAT_2D", "probes")
     info.sampler(1, "FLOAT_2D", "light")
@@ -50,7 +50,7 @@ def spheres(encoding: str) -> Any:
 def slice_plane() -> Any:
     info = gpu.types.GPUShaderCreateInfo()
     info.typedef_source(_PLANE)
-    info.uniform_buf(0, "SlicePlane", "plane")
+    info.uniform_buf(0, "SlicePlane", "setup")
     info.vertex_in(0, "VEC2", "corner")
     passed = gpu.types.GPUStageInterfaceInfo("gi_slice")
     passed.smooth("VEC3", "v_position")

@@ -1,4 +1,4 @@
 void main() {
-    v_position = plane.middle.xyz + plane.across.xyz * corner.x + plane.along.xyz * corner.y;
-    gl_Position = plane.view_projection * vec4(v_position, 1.0);
+    v_position = setup.middle.xyz + setup.across.xyz * corner.x + setup.along.xyz * corner.y;
+    gl_Position = setup.view_projection * vec4(v_position, 1.0);
 }

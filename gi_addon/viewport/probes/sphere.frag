@@ -25,9 +25,9 @@ void main() {
     normal = normalize(normal + sqrt(max(1.0 - across * across, 0.0)) * v_toward);
 
     // Blender's overlays take linear colours, after the view transform.
-    float shape = 0.35 + 0.65 * max(dot(normal, normalize(v_toward + 0.6 * view.up.xyz)), 0.0);
+    float shape = 0.35 + 0.65 * max(dot(normal, normalize(v_toward + 0.6 * setup.up.xyz)), 0.0);
 #ifdef ENCODING
-    bool by_state = view.sphere.y > 0.0 || state > FILLED;
+    bool by_state = setup.sphere.y > 0.0 || state > FILLED;
     vec3 color = by_state ? shape * state_color(state) : gi_display(probe_light(v_probe.x, normal));
 #else
     vec3 color = shape * (state == VALID ? vec3(0.75) : state_color(state));
@@ -40,7 +40,7 @@ void main() {
         edge += RING;
     }
     if ((code & SELECTED) != 0) {
-        color = mix(color, view.selection.rgb, smoothstep(edge - pixel, edge, across));
+        color = mix(color, setup.selection.rgb, smoothstep(edge - pixel, edge, across));
         edge += RING;
     }
     if (across > edge) discard;

@@ -1,0 +1,154 @@
+"""The viewport's drawing, off screen, against the decoder."""
+
+import bpy
+import gpu
+import numpy as np
+import pytest
+from mathutils import Matrix, Vector
+from pytest import approx
+from support import build, proof
+from support.engines import level, open_level, probe_spots
+from support.proof import GAP, Spot
+
+from gi_addon.basis.volumes import ENCODINGS
+from gi_addon.viewport import shaders
+from gi_addon.viewport.baked import BakedLevel
+from gi_addon.viewport.display import Display
+from gi_addon.viewport.preview import Look, Preview
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("registered", "drawing")]
+
+SOURCES = [*(f"volume:{name}" for name in ENCODINGS), "volumes", "probes:cloud"]
+
+
+@pytest.fixture(scope="module")
+def drawing():
+    if not hasattr(gpu, "init"):
+        pytest.skip("this bpy cannot draw without a window")
+    gpu.init()
+    yield
+    shaders.surface.cache_clear()
+
+
+def picture(preview, spot, look, side=1, width=2e-3, display=None):
+    """(side, side, 3) from `GAP` in front of a spot."""
+    normal, depsgraph = Vector(spot.normal), bpy.context.evaluated_depsgraph_get()
+    view = Matrix.LocRotScale(Vector(spot.position) + GAP * normal, normal.to_track_quat("Z", "Y"), None).inverted()
+    projection = Matrix.Translation((0, 0, -1)) @ Matrix.Diagonal((2 / width, 2 / width, -1 / GAP, 1))
+    preview.meshes.materials.load_images(60)
+    screen = gpu.types.GPUOffScreen(side, side, format="RGBA32F")
+    with screen.bind():
+        target = gpu.state.active_framebuffer_get()
+        gpu.state.depth_mask_set(True)
+        target.clear(color=(0, 0, 0, 0), depth=1)
+        preview.draw(depsgraph, view, projection, look, display or Display())
+        return np.array(target.read_color(0, 0, side, side, 4, 0, "FLOAT").to_list())[..., :3]
+
+
+def pixels(preview, spots, look):
+    return {spot.label: picture(preview, spot, look)[0, 0] for spot in spots}
+
+
+def opened(name):
+    baked = proof.proof(name)
+    proof.open_scene(name)
+    bpy.context.view_layer.update()
+    return baked, Preview(BakedLevel(baked.folder))
+
+
+def changed(preview):
+    bpy.context.view_layer.update()
+    preview.forget_scene()
+    return preview.changes(bpy.context.scene, bpy.context.view_layer).notes
+
+
+@pytest.mark.parametrize("layer", ["irradiance", "ao", "ao_directional", "dominant", "rnm", "sh"])
+def test_layers(layer):
+    yard, preview = opened("yard")
+    seen = pixels(preview, yard.spots, Look("layer", layer))
+    proof.check_close(seen, yard.sampled(layer))
+    assert seen["bumpy"] == approx(yard.sampled(layer)["bumpy"], rel=0.01)
+
+
+def test_shadowmask():
+    masked = level("masked")
+    open_level("masked")
+    bpy.context.view_layer.update()
+    spots = [Spot(x, "Floor", (x, x, 0)) for x in (-1, 1)]
+    seen = pixels(Preview(BakedLevel(masked.folder)), spots, Look("layer", "shadowmask", 0))
+    assert [seen[-1][0], seen[1][0]] == approx([1, 0], abs=0.01)
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_a_moving_object_is_lit_by_each_encoding(source):
+    baked = level("encodings")
+    open_level("encodings")
+    mover, preview = bpy.data.objects["Mover"], Preview(BakedLevel(baked.folder))
+    look = Look("lighting") if source == "volumes" else Look("layer", source)
+    for spot in probe_spots():
+        mover.location, mover.rotation_euler = spot.position, Vector(spot.normal).to_track_quat("Z", "Y").to_euler()
+        assert changed(preview) == []
+        expected = baked.rgb(spot.position, None, source, normal=spot.normal)
+        proof.check_close(pixels(preview, [spot], look), {spot.label: expected})
+
+
+def test_a_moving_metal_has_ambient_specular(bake):
+    def stage():
+        build.sky((0.2, 0.3, 0.4))
+        build.sun((1, 0, 1), 2)
+        build.plane("Floor", 4)
+        build.plane("Mover", 0.2, (0, 0, 1), material=build.material("BsdfPrincipled", Base_Color=1, Metallic=1))
+
+    stage()
+    baked = bake(objects=[{"match": "Mover", "mode": "probe"}])
+    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+    stage()
+    bpy.context.view_layer.update()
+    view = (0.6, 0, 0.8)
+    seen = picture(Preview(BakedLevel(baked.folder)), Spot(0, None, (0, 0, 1), view), Look())[0, 0]
+    assert seen == approx(baked.rgb((0, 0, 1), None, "volumes", term="specular", view=view, roughness=0.5, f0=1), rel=0.03)
+
+
+def test_lit_shows_base_colour_and_cut_outs():
+    baked = level("awkward")
+    open_level("awkward")
+    bpy.context.view_layer.update()
+    seen = pixels(Preview(BakedLevel(baked.folder)), [Spot(x, "Leaf", (x, -4, 0)) for x in (-0.5, 0.5)], Look())
+    assert seen[-0.5] == approx([0, 0, 0]) and seen[0.5] == approx(baked.rgb((0.5, -4, 0), "Leaf") * (0, 1, 1), rel=0.03)
+
+
+def test_the_checker_has_a_square_for_each_texel_before_any_bake(scene):
+    build.plane("Floor", 2)
+    scene.gi_baker.lightmaps.use_texels_per_meter, scene.gi_baker.lightmaps.texels_per_meter = True, 6
+    bpy.context.view_layer.update()
+    row = picture(Preview(None), Spot(0, "Floor", (0.5, 0.5, 0)), Look("density"), 96, 1)[8, :, 2]
+    assert np.count_nonzero(np.diff(row > row.mean())) == 5
+
+
+def test_the_view_transform_is_followed():
+    yard, preview = opened("yard")
+    view, spot = bpy.context.scene.view_settings, yard.spots[-1]
+    view.view_transform, view.exposure = "Standard", -1
+
+    def shown():
+        return picture(preview, spot, Look("layer"), display=Display().follow(bpy.context.scene))[0, 0]
+
+    standard = shown()
+    assert standard == approx(yard.sampled()[spot.label] / 2, rel=0.01)
+    view.view_transform = "AgX"
+    assert np.ptp(shown()) < 0.8 * np.ptp(standard)
+
+
+def test_what_changed_is_named_and_the_rest_stays_lit():
+    yard, preview = opened("yard")
+    objects, look = bpy.data.objects, Look("layer")
+    assert changed(preview) == []
+    objects["Floor"].name = "Ground"
+    objects["Bumpy"].location.z += 1
+    objects["Sun"].data.energy = 5
+    objects.remove(objects["Crate lit"])
+    notes = " ".join(changed(preview))
+    assert all(name in notes for name in ("Bumpy", "Sun", "Crate lit")), notes
+    proof.check_l_shadow(pixels(preview, yard.spots[:16], look))
+    assert pixels(preview, [Spot(0, "Bumpy", (0, -4, 1))], look)[0] == approx(yard.sampled()["bumpy"], rel=0.03)
+    assert not pixels(preview, yard.spots[16:17], look)["crate lit"].any()
