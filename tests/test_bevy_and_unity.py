@@ -46,7 +46,10 @@ def test_bevy_lightmaps(tmp_path, compress):
     export(yard.folder, "bevy", tmp_path, compress=compress)
     for spot in yard.spots:
         node, uv = lightmap_uv(tmp_path, spot)
-        file, (low, high) = node["extras"]["gi_baker"]["lightmap"], np.reshape(node["extras"]["gi_baker"]["rect"], (2, 2))
+        file, (low, high) = (
+            node["extras"]["gi_baker"]["lightmap"],
+            np.reshape(node["extras"]["gi_baker"]["rect"], (2, 2)),
+        )
         if file not in images:
             images[file] = readers.texture(tmp_path / file)
         pixels[spot.label] = filtered(images[file], low + (high - low) * uv)[:3]
@@ -98,7 +101,9 @@ def test_unity_lightmaps_and_directions(tmp_path):
         node, (u, v) = lightmap_uv(tmp_path, spot)
         entry = next(entry for entry in described["objects"] if entry["name"] == node["name"])
         scale, offset = np.reshape([entry["scaleOffset"][key] for key in "xyzw"], (2, 2))
-        color, direction = (filtered(pages[entry["page"]][r], (u, 1 - v) * scale + offset) for r in ("color", "direction"))
+        color, direction = (
+            filtered(pages[entry["page"]][r], (u, 1 - v) * scale + offset) for r in ("color", "direction")
+        )
         normal = to_unity(proof.TILT if spot.object == "Bumpy" else spot.normal)
         plain[spot.label] = color[:3]
         directional[spot.label] = color[:3] * (normal @ (direction[:3] - 0.5) + 0.5) / direction[3]
@@ -117,7 +122,9 @@ def test_unity_probes(tmp_path):
     packed = json.loads((tmp_path / "level.gilevel").read_bytes())["probes"]
     shapes = {"axes": (3,), "bounds": (2, 3), "links": (2,), "corners": (8,), "light": (3, 9)}
     axes, bounds, links, corners, light = (
-        np.frombuffer(base64.b64decode(packed[key]), "<i4" if key in ("links", "corners") else "<f4").reshape(-1, *shape)
+        np.frombuffer(base64.b64decode(packed[key]), "<i4" if key in ("links", "corners") else "<f4").reshape(
+            -1, *shape
+        )
         for key, shape in shapes.items()
     )
     for spot in room.moving:

@@ -50,7 +50,15 @@ def unpacked(folder, entries):
 
 @pytest.mark.parametrize(
     ("container", "compress", "bound"),
-    [("ktx2", True, 0.05), ("dds", True, 0.05), ("ktx2", False, 0.003), ("dds", False, 0.003), ("exr", True, 0.003), ("hdr", True, 0.02), ("png", True, 0.02)],
+    [
+        ("ktx2", True, 0.05),
+        ("dds", True, 0.05),
+        ("ktx2", False, 0.003),
+        ("dds", False, 0.003),
+        ("exr", True, 0.003),
+        ("hdr", True, 0.02),
+        ("png", True, 0.02),
+    ],
 )
 def test_every_layer_in_every_container(tmp_path, container, compress, bound):
     source = Source(proof("yard").folder, Export())
@@ -62,7 +70,9 @@ def test_every_layer_in_every_container(tmp_path, container, compress, bound):
             baked = source.image(sheet, layer)[used][:, -stored.shape[-1] :]
             error = np.abs(stored[: used.shape[0], : used.shape[1]][used] - baked).mean()
             assert error < bound * (1 if layer.startswith("ao") else np.abs(baked).mean()), (sheet, layer)
-    assert report["bytes"] == sum(len(data) for path, data in contents(tmp_path).items() if path.name != "gi-export.json")
+    assert report["bytes"] == sum(
+        len(data) for path, data in contents(tmp_path).items() if path.name != "gi-export.json"
+    )
     assert not any(file.get("clipped") for file in report["files"].values())
     if compress and container in ("ktx2", "dds"):
         formats = {name: entry["format"] for name, entry in lighting["atlases"][0]["textures"].items()}

@@ -106,7 +106,9 @@ def test_a_moving_metal_has_ambient_specular(bake):
     bpy.context.view_layer.update()
     view = (0.6, 0, 0.8)
     seen = picture(Preview(BakedLevel(baked.folder)), Spot(0, None, (0, 0, 1), view), Look())[0, 0]
-    assert seen == approx(baked.rgb((0, 0, 1), None, "volumes", term="specular", view=view, roughness=0.5, f0=1), rel=0.03)
+    assert seen == approx(
+        baked.rgb((0, 0, 1), None, "volumes", term="specular", view=view, roughness=0.5, f0=1), rel=0.03
+    )
 
 
 def test_lit_shows_base_colour_and_cut_outs():
@@ -114,7 +116,9 @@ def test_lit_shows_base_colour_and_cut_outs():
     open_level("awkward")
     bpy.context.view_layer.update()
     seen = pixels(Preview(BakedLevel(baked.folder)), [Spot(x, "Leaf", (x, -4, 0)) for x in (-0.5, 0.5)], Look())
-    assert seen[-0.5] == approx([0, 0, 0]) and seen[0.5] == approx(baked.rgb((0.5, -4, 0), "Leaf") * (0, 1, 1), rel=0.03)
+    assert seen[-0.5] == approx([0, 0, 0]) and seen[0.5] == approx(
+        baked.rgb((0.5, -4, 0), "Leaf") * (0, 1, 1), rel=0.03
+    )
 
 
 def test_the_checker_has_a_square_for_each_texel_before_any_bake(scene):

@@ -1,6 +1,8 @@
-"""The probe tools in a real Blender's window, with simulated events."""
+"""The preview and the probe tools in a real Blender's window, with simulated events."""
 
+import numpy as np
 import pytest
+from pytest import approx
 from support.real_blender import drive, run_script
 
 pytestmark = pytest.mark.slow
@@ -46,11 +48,77 @@ def seen(profile, tmp_path_factory):
     return drive(profile, folder / "rooms.blend", *scenarios.split(), script="probe_window", screenshots=folder)
 
 
-def test_x(seen):
-    print(seen); assert 0
+def srgb(linear):
+    linear = np.array(linear)
+    return 255 * np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
+
+
+def cells(xs, ys, zs):
+    return [[x, y, z] for z in zs for y in ys for x in xs]
+
+
+def test_a_handle_resizes_a_volume_and_undoes(seen):
+    seen = seen["add_volume"]
+    assert seen["before"] == seen["cancelled"] == seen["undone"] == [7, 4, 2] and seen["redone"] == [8, 4, 2]
+    assert np.array(seen["box"]) == approx(np.array([(-4, -2, 0), (4, 2, 2)]), abs=0.05)
+
+
+def test_spheres_and_the_slice_show_their_light(seen):
+    for drawn in (seen["spheres"], seen["slice_plane"]):
+        assert np.array(drawn["light"]) == approx(srgb(drawn["decoded"]), abs=4)
+    (red, green, blue), ring = seen["spheres"]["state"], seen["spheres"]["ring"]
+    assert green > 2 * max(red, blue) and ring[0] > 200 and ring[0] > ring[1] > ring[2]
+    assert seen["slice_plane"]["position"] == approx(0.5, abs=0.02)
+
+
+def test_selecting_and_filters(seen):
+    assert seen["select"] == {
+        "click": [[1, 2, 1]],
+        "shift click": [[1, 2, 1], [2, 2, 1]],
+        "click beside": [],
+        "box": cells((0, 1), [0], (0, 1)),
+        "ctrl box": cells([0], [0], (0, 1)),
+        "escape": cells([0], [0], (0, 1)),
+        "all of a level": cells(range(8), range(4), [1]),
+        "shrink": cells(range(1, 7), (1, 2), [1]),
+        "all in the box": cells((1, 2), (1, 2), [1]),
+        "nearest": [[0, 0, 1], [1, 0, 1], [0, 1, 1]],
+        "objects": [],
+    }
+
+
+def test_lasso_toggle_and_undo(seen):
+    seen, corner = seen["lasso_toggle_undo"], [[x, y, z] for z in (0, 1) for x, y in ((0, 0), (1, 0), (0, 1))]
+    assert seen["lasso"] == seen["disabled"]["off"] == corner and seen["disabled"] == seen["redone"]
+    assert seen["disabled"]["saved"] and seen["disabled"]["color"][0] > 4 * seen["disabled"]["color"][1]
+    assert (seen["undone"]["off"], seen["undone"]["saved"]) == ([], False)
+
+
+def test_a_leak_is_picked_and_mended_without_a_bake(seen):
+    seen = seen["mend_leak"]
+    x, y = np.add(seen["spot"][:2], 0.5)
+    trilinear = {(3, 1): (1 - x) * (1 - y), (4, 1): x * (1 - y), (3, 2): (1 - x) * y, (4, 2): x * y}
+    assert {(row[0], row[1]): row[3] for row in seen["weights"]} == approx(trilinear, abs=1e-3)
+    assert seen["picked"] == cells((3, 4), (1, 2), [0])
+    assert (seen["past the budget"], seen["maps"], seen["baked again"]) == (0, 4, False)
+    assert {row[0] for row in seen["mended weights"]} == {4} and seen["picked by button"] == cells([4], (1, 2), [0])
+    assert seen["leak"] == seen["undone"] and seen["mended"][0] < seen["leak"][0] / 3
+
+
+def test_the_keys_belong_to_the_tool_and_nothing_is_left_behind(seen):
+    assert seen["other_tools"] == {"untouched": True, "objects": 8, "keymaps": ["3D View Tool: Object, Probes"]}
+    assert seen["reopen"] == {"off": 6, "maps": 4, "edited": True}
+    assert seen["disable"] == []
 
 
 def test_preview(profile, tmp_path):
     run_script(profile, ROOMS.format(path=str(tmp_path / "rooms.blend")))
     seen = drive(profile, tmp_path / "rooms.blend", "views", "survives", script="preview_window", screenshots=tmp_path)
-    print(seen); assert 0
+    views, later = seen["views"], seen["survives"]
+    assert np.array(views["lighting"]) == approx(srgb(views["sampled"]), abs=3)
+    assert np.array(views["lit"]) == approx(srgb(0.7 * np.array(views["sampled"])), abs=3)
+    assert len({str(views[name]) for name in ("density", "charts", "repaired", "lighting", "lit")}) == 5
+    assert views["same blocks"] and views["notes"] == later["notes after undo"] == []
+    assert later["notes"] == ["Crate was deleted or hidden", "Sun was edited"] and later["viewports"] == 2
+    for moment in ("edited", "undone", "saved", "loaded", "split"):
+        assert np.array(later[moment]) == approx(np.array(views["lit"]), abs=2), moment

@@ -62,7 +62,10 @@ def browser():
 
 def sampled(source, **more):
     rgb = level("encodings").rgb
-    return {s.label: rgb(s.position, None, source, normal=s.normal, **more, **{"view": s.normal} if more else {}) for s in probe_spots()}
+    return {
+        s.label: rgb(s.position, None, source, normal=s.normal, **more, **{"view": s.normal} if more else {})
+        for s in probe_spots()
+    }
 
 
 @pytest.mark.parametrize("compressed", [False, True])

@@ -213,7 +213,7 @@ def _draw_level(context: Any, preview: Preview, look: Look, framebuffer: Any) ->
     # In Material Preview, Blender applies the view transform to this buffer itself.
     display = _display(context.scene if look.shows_light and space.shading.type == "SOLID" else None)
     theme = context.preferences.themes[0].view_3d.space.gradients.high_gradient
-    backdrop.wipe(framebuffer, theme.from_srgb_to_scene_linear())
+    backdrop.wipe(framebuffer, theme.copy().from_srgb_to_scene_linear())
     preview.draw(context.evaluated_depsgraph_get(), region.view_matrix, region.window_matrix, look, display, space)
 
 

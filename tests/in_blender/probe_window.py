@@ -155,6 +155,8 @@ def spheres():
     yield from run(bpy.ops.ed.undo_push, message="Place")
     yield from bake(bpy.ops.gi.bake)
     bpy.context.window_manager.gi_preview.enabled = True
+    overlays = viewport().spaces.active.overlay
+    overlays.show_floor = overlays.show_ortho_grid = overlays.show_cursor = False
     yield from run(bpy.ops.wm.tool_set_by_id, name="gi.probes")
     yield from look((0, 0, 12), (0, 0, 0), "ORTHO")
     seen = {"light": [], "decoded": [], "state": []}
@@ -165,6 +167,8 @@ def spheres():
     switches().color = "STATE"
     seen["state"] = yield from color_at(probes().positions[number])
     switches().color = "LIGHT"
+    yield from press("LEFTMOUSE", *pixel(probes().positions[number]))
+    seen["ring"] = yield from color_at(probes().positions[number] + np.array([0.137, 0, 0]))
     return seen
 
 
@@ -303,4 +307,8 @@ def disable():
         f.__name__ for handlers in lists if isinstance(handlers, list) for f in handlers if EXTENSION in f.__module__
     ]
     keymaps = bpy.context.window_manager.keyconfigs.addon.keymaps
-    return left + [str(draw) for draw in passes] + [keymap.name for keymap in keymaps if "GI" in keymap.name]
+    return (
+        left
+        + [str(draw) for draw in passes]
+        + [keymap.name for keymap in keymaps if keymap.keymap_items and "Probes" in keymap.name]
+    )

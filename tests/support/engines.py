@@ -52,7 +52,7 @@ def _awkward():
     for lod in range(2):
         build.plane(f"Rock_LOD{lod}", 1, (0, 4, 0.01 * lod), material=paint)
     leaf = build.material("BsdfPrincipled", "Leaf", Specular_IOR_Level=0, Roughness=1)
-    picture = build.image([[(0, 0, 0, 0), (0, 1, 1, 1)]])
+    picture = build.image([[(0, 0, 0, 0)] * 8 + [(0, 1, 1, 1)] * 8] * 16)
     texture = build.feed(leaf, "Base Color", "TexImage", image=picture, interpolation="Closest")
     cut = build.feed(leaf, "Alpha", "Math", operation="ROUND")
     leaf.node_tree.links.new(texture.outputs["Alpha"], cut.inputs[0])

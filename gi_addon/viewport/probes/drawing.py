@@ -60,7 +60,7 @@ def spheres(
     if not isinstance(source, Grid):
         frame.display.bind(shader)
         shader.uniform_sampler("light", _kept(probes, "light", lambda: programs.light_table(source.values, encoding)))
-    orange = frame.context.preferences.themes[0].view_3d.object_active.from_srgb_to_scene_linear()
+    orange = frame.context.preferences.themes[0].view_3d.object_active.copy().from_srgb_to_scene_linear()
     view = upload.uniforms(
         np.array(frame.view_projection).T,
         frame.eye,

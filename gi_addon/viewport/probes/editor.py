@@ -18,6 +18,8 @@ from .holders import Holder, same_grid
 from .sets import Filter, ProbeSet
 from .stored import Stored
 
+_FAINTEST = 1e-4  # a weight that is there only so that some probe always answers
+
 
 @dataclass(frozen=True)
 class Spot:
@@ -217,7 +219,7 @@ class Editor:
                 last = outside * (volume.fallback >= 0)
                 rows.append((volume.name, np.append(numbers, volume.fallback), np.append(share * weights, last)))
         for name, numbers, weights in rows:
-            for number in np.unique(numbers[weights > 0]).tolist() if name in baked else ():
+            for number in np.unique(numbers[weights > _FAINTEST]).tolist() if name in baked else ():
                 yield Influence(baked[name], number, float(weights[numbers == number].sum()))
 
     def _keep(self, name: str, arrays: list[Array], work: Callable[[], Any]) -> Any:
