@@ -22,7 +22,7 @@ def main() -> None:
     rows = []
     for target in TARGETS:
         began = time.perf_counter()
-        report = gi_addon.export(OUT / "every_layer", target, OUT / "exports" / target)
+        report = gi_addon.export(OUT / "every_layer", OUT / "exports" / target, target)
         seconds = time.perf_counter() - began
         rows.append((target, seconds, seconds / baking, *facts(report).values()))
     title = f"Sponza in atlases of {[atlas['size'] for atlas in manifest['atlases']]}, baked in {baking:.0f} s"
