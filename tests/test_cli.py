@@ -113,7 +113,7 @@ def test_sample(baked, tmp_path):
         ({"position": [0, 0, float("nan")]}, "finite"),
         ({"normal": [0, 0, 0]}, "normal must not be zero"),
         ({"colour": 1}, "unknown key 'colour'"),
-        ({"term": "specular"}, "needs the source"),
+        ({"term": "specular"}, "as its source"),
     ],
 )
 def test_bad_queries(baked, query, cause):

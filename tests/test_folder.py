@@ -16,6 +16,7 @@ def stage(claim, tag, atlases):
     for name in ("scene.glb", *names):
         (claim.staging / name).write_text(tag)
     manifest = {"format": "gi-bake", "version": 1, "scene": "scene.glb", "vertex_lightmap": None, "tag": tag}
+    manifest |= {"volumes": [], "probes": []}
     seal(claim.staging, manifest | {"atlases": [{"layers": {"irradiance": name}} for name in names]})
 
 

@@ -177,7 +177,10 @@ def test_names_stay_text(scene, tmp_path):
     files = {path.relative_to(home).as_posix() for path in tmp_path.rglob("*") if path.is_file()}
     assert files == {
         "ma scène.blend",
-        *(f"résultat/{n}" for n in ("manifest.json", "scene.glb", "lightmaps/0_irradiance.exr")),
+        *(
+            f"résultat/{n}"
+            for n in ("manifest.json", "scene.glb", "lightmaps/0_irradiance.exr", "lightmaps/0_repaired.exr")
+        ),
     }
 
 
@@ -196,7 +199,7 @@ def test_a_room_20_km_from_the_origin(bake, applied):
         build.link("Ghosts", None, np.add(centre, (-2, -2, 0.5)), instance_type="COLLECTION", instance_collection=kit)
         build.lamp("POINT", "Lamp", 100, np.add(centre, (0, 0, 0.5)))
         points = np.array([(0, 0, -1.5), (-1.5, -1.5, -1.5), (1, 1, -0.5), (2, 0, 0), (0, 1.5, 1.5)])
-        return bake(samples=256, objects=[{"match": "Ghosts", "cast": False}]).at(points + centre)
+        return bake(samples=1024, texels_per_meter=4, objects=[{"match": "Ghosts", "cast": False}]).at(points + centre)
 
     assert room((20_000, -20_000, 100)) == approx(room((0, 0, 0)), rel=0.015)
 

@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_matrix
-from scipy.sparse.csgraph import connected_components
 
 Array = NDArray[Any]
 
@@ -90,6 +88,9 @@ def unique_rows(rows: Array) -> tuple[Array, Array]:
 
 def components(count: int, a: Array, b: Array) -> Array:
     """Label `count` nodes by connected component, given edges from a[i] to b[i]."""
+    from scipy.sparse import coo_matrix
+    from scipy.sparse.csgraph import connected_components
+
     graph = coo_matrix((np.ones(len(a), bool), (a, b)), shape=(count, count))
     return connected_components(graph, directed=False)[1]
 

@@ -1,7 +1,6 @@
 """The nearest point on a set of triangles."""
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from .arrays import Array, dot, group_argmin, length, members, slices
 from .triangles import closest_weights, interpolate
@@ -12,6 +11,8 @@ def nearest_points(corners: Array, normals: Array, points: Array, facing: Array)
 
     Where surfaces coincide, the one whose (t, 3) normal best agrees with `facing` (n, 3) wins.
     """
+    from scipy.spatial import cKDTree
+
     centres = corners.mean(axis=1)
     radii = length(corners - centres[:, None]).max(axis=1)
     tie = 1e-6 * max(float(np.ptp(centres, axis=0).max()), float(radii.max()))

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from embreex import mesh_construction, rtcore_scene
 
-from .arrays import Array, dot, unit
+from .arrays import Array, dot, length, slices, unit
 from .level import Level
 from .mesh import transform_points
 from .topology import shells
+from .triangles import areas, edges
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,12 @@ class Rays:
     """Nearest hits on (t, 3, 3) triangles."""
 
     def __init__(self, corners: Array) -> None:
+        from embreex import mesh_construction, rtcore_scene
+
+        self.width = np.zeros(len(corners) + 1, np.float32)  # each triangle's least height, and 0 for a miss
+        for rows in slices(len(corners), 2**18):
+            longest = length(edges(corners[rows])).max(axis=1)
+            self.width[:-1][rows] = 2 * areas(corners[rows]) / np.maximum(longest, 1e-20)
         self._scene = rtcore_scene.EmbreeScene(robust=True)
         if len(corners):
             mesh_construction.TriangleMesh(self._scene, np.ascontiguousarray(corners, np.float32))

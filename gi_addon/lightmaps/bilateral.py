@@ -59,9 +59,9 @@ def bilateral(guide: Array, variance: Array, others: Array, patches: Patches, li
             noise = variance[a] + variance[b] + 1e-6 * dot(here, there) + 1e-30
             slope = dot(unit(patches.position[a] - patches.position[b]), patches.normal[a] + patches.normal[b])
             bend = 1 - dot(patches.normal[a], patches.normal[b])
-            share = (
-                np.exp(-dot(here - there, here - there) / (tolerance**2 * noise) - _SLOPE * slope**2 - _BEND * bend) / 3
-            )
+            with np.errstate(over="ignore"):  # light beside noiseless black is infinitely unlike it
+                unlike = dot(here - there, here - there) / (tolerance**2 * noise)
+            share = np.exp(-unlike - _SLOPE * slope**2 - _BEND * bend) / 3
             kept = 1 - np.bincount(a, share, count) - np.bincount(b, share, count)
             every = np.arange(count)
             mixing = coo_matrix(

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import Delaunay, cKDTree
 
 from ..geometry.arrays import Array, luminance, unit
 from ..geometry.nearest import nearest_points
@@ -45,6 +44,8 @@ class Cloud:
 
     def _walk(self, points: Array) -> tuple[Array, Array]:
         """Step towards each point through the face that it is furthest behind. Probes are −1 outside the hull."""
+        from scipy.spatial import cKDTree
+
         probes, weights = np.full((len(points), 4), -1), np.zeros((len(points), 4))
         if not len(self.tetrahedra):
             return probes, weights
@@ -65,6 +66,8 @@ class Cloud:
 
 def connect(positions: Array) -> tuple[Array, Array, Array]:
     """The tetrahedra, neighbours and hull of (n, 3) distinct points."""
+    from scipy.spatial import Delaunay
+
     centred, none = positions - positions.mean(axis=0), np.empty((0, 4), np.int32)
     principal = centred @ np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
     widths = np.ptp(principal, axis=0)

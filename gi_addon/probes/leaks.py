@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt
 
 from ..basis.volumes import ENCODINGS
 from ..basis.volumes.directions import AXES
@@ -82,6 +81,8 @@ def with_maps(volume: Volume, wanted: Array, rays: Rays, origin: Array) -> Volum
 
 def hold_nearest(volume: Volume) -> Volume:
     """Give culled and disabled probes the nearest measured light, for engines that cannot skip them."""
+    from scipy.ndimage import distance_transform_edt
+
     unmeasured, idle = volume.state > State.MOVED, volume.state >= State.CULLED
     if unmeasured.all() or not idle.any():
         return volume

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from ..basis.volumes.directions import spiral
 from ..geometry.arrays import Array, components, length
@@ -79,6 +78,8 @@ def scatter(rays: Rays, region: Grid, origin: Array) -> Array:
 
 def distinct(positions: Array) -> Array:
     """Indices of the first of each group of (n, 3) points that coincide."""
+    from scipy.spatial import cKDTree
+
     exact = np.sort(np.unique(positions, axis=0, return_index=True)[1])
     a, b = cKDTree(positions[exact]).query_pairs(1e-6 * length(np.ptp(positions, axis=0)), output_type="ndarray").T
     return exact[np.sort(np.unique(components(len(exact), a, b), return_index=True)[1])]
@@ -86,4 +87,6 @@ def distinct(positions: Array) -> Array:
 
 def spacing(positions: Array, alone: float) -> float:
     """The usual distance between distinct (n, 3) points, or `alone` for one."""
+    from scipy.spatial import cKDTree
+
     return float(np.median(cKDTree(positions).query(positions, 2)[0][:, 1])) if len(positions) > 1 else alone

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import ndimage
 
 from ..geometry.arrays import Array, dot, ranks
 
@@ -63,15 +62,21 @@ def combine(selected: Array, chosen: Array, mode: str) -> Array:
 
 
 def _grow(levels: Array) -> Array:
+    from scipy import ndimage
+
     return ndimage.maximum_filter(levels, (1, 3, 3), mode="constant")
 
 
 def _shrink(levels: Array) -> Array:
+    from scipy import ndimage
+
     return ndimage.minimum_filter(levels, (1, 3, 3), mode="constant")
 
 
 def _fill(levels: Array) -> Array:
     """The outside cannot slip between two diagonal neighbours, so a ring that was drawn as a slanted line holds."""
+    from scipy import ndimage
+
     sides = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), (0, 0), (0, 0)))
     regions = ndimage.label(np.pad(~levels, ((0, 0), (1, 1), (1, 1)), constant_values=True), sides)[0]
     return (regions != regions[:, :1, :1])[:, 1:-1, 1:-1]

@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from .. import limits
 from ..basis.volumes import ENCODINGS
@@ -34,6 +33,8 @@ class Box:
 
     @staticmethod
     def of_entry(entry: VolumeEntry | CloudEntry, scene: "Box | None") -> "Box":
+        from scipy.spatial.transform import Rotation
+
         if entry.size is None and scene is None:
             raise InputError(f"{entry.name!r} needs a size, since the scene has no geometry to fit it to")
         centre = entry.center or (scene.center if scene else (0, 0, 0))

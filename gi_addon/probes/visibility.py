@@ -36,15 +36,16 @@ def trace_maps(rays: Rays, positions: Array, cell: Array) -> Array:
         height = np.maximum(np.where(hits.triangle < 0, 1, hits.distance) * np.abs(hits.facing), 1e-3 * cell.min())
         planes = (hits.normal * (np.sign(hits.facing) / height)[:, None]).reshape(-1, SIDE, SIDE, 3)
         points = np.where(hits.triangle < 0, 0, hits.distance).reshape(-1, SIDE**2, 1) * directions
-        maps[rows] = _smoothed(planes, points.reshape(planes.shape), _RELIEF * float(cell.min()))
+        width = rays.width[hits.triangle].reshape(-1, SIDE, SIDE)
+        maps[rows] = _smoothed(planes, points.reshape(planes.shape), width, _RELIEF * float(cell.min()))
     return maps
 
 
-def _smoothed(planes: Array, points: Array, relief: float) -> Array:
+def _smoothed(planes: Array, points: Array, width: Array, relief: float) -> Array:
     """The plane of a fold or a moulding cuts through its surroundings, and would hide them in blotches.
 
-    So where two neighbouring texels do not confirm a plane, it gives way to their mean, set back behind their hits.
-    Both arrays are (n, SIDE, SIDE, 3), and zero for a miss.
+    So where neighbouring texels do not confirm a plane, it gives way to their mean, set back behind their hits.
+    Planes and points are (n, SIDE, SIDE, 3), and zero for a miss. `width` is that of the triangles that were hit.
     """
 
     def around(values: Array) -> Array:
@@ -52,8 +53,10 @@ def _smoothed(planes: Array, points: Array, relief: float) -> Array:
         return np.stack([padded[:, y : y + SIDE, x : x + SIDE] for y, x in np.ndindex(3, 3)])
 
     others, hits, normals = around(planes), around(points), around(unit(planes))
-    flat = (length(others - planes) <= 0.002 * length(planes)).sum(axis=0) >= 3
+    alike = (length(others - planes) <= 0.002 * length(planes)).sum(axis=0)
     near = length(hits - points) < 0.6 * length(points)
+    # Two texels may agree along a narrow fold.
+    flat = alike >= np.where(width > relief, 2, 3)
     normal = unit((normals * near[..., None]).sum(axis=0))
     deepest = np.minimum((dot(hits, normal) * near).max(axis=0), dot(points, normal) + relief)
     roughness = np.minimum(3 * ((1 - dot(normals, unit(planes))) * near).max(axis=0), 1)

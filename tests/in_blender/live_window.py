@@ -54,9 +54,11 @@ def settled_picture():
     return brightness((-2, -1, 0), (2, -1, 0))
 
 
-def keys(*names):
-    for name in names:
-        yield from type_key(name)
+def move_by_keys():
+    yield from type_key("G")
+    yield from type_key("X")
+    window().event_simulate("FOUR", "PRESS", unicode="4")
+    yield from type_key("RET")
 
 
 def open_panel():
@@ -77,7 +79,7 @@ def relight():
     seen = {"dirty": bpy.data.is_dirty, "before": (yield from settled_picture())}
     yield from screenshot("before")
     worker = workers()
-    yield from keys("G", "X", "FOUR", "RET")
+    yield from move_by_keys()
     yield from converged()
     seen["moved"] = yield from settled_picture()
     yield from screenshot("moved")

@@ -159,14 +159,15 @@ def spheres():
     overlays.show_floor = overlays.show_ortho_grid = overlays.show_cursor = False
     yield from run(bpy.ops.wm.tool_set_by_id, name="gi.probes")
     yield from look((0, 0, 12), (0, 0, 0), "ORTHO")
-    seen = {"light": [], "decoded": [], "state": []}
+    # Large, so that the middle pixel faces the eye.
+    seen, switches().radius = {"light": [], "decoded": [], "state": []}, 0.5
     for cell in ((1, 1, 1), (6, 1, 1)):
         number = probes().grid.number(np.array(cell))
         seen["light"].append((yield from color_at(probes().positions[number])))
         seen["decoded"] += SH2.decode(probes().source.values[[number]], np.array([(0, 0, 1.0)])).tolist()
     switches().color = "STATE"
     seen["state"] = yield from color_at(probes().positions[number])
-    switches().color = "LIGHT"
+    switches().color, switches().radius = "LIGHT", 0.12
     yield from press("LEFTMOUSE", *pixel(probes().positions[number]))
     seen["ring"] = yield from color_at(probes().positions[number] + np.array([0.137, 0, 0]))
     return seen

@@ -217,3 +217,16 @@ def test_output_folders(extension, scene, tmp_path):
     assert folder(scene) == tmp_path / "level_Scene_gi"
     assert {path.parent for path in folders} == {tmp_path}
     assert len({path.name.casefold() for path in folders}) == len(folders)
+
+
+def test_export_on_a_click_and_after_each_bake(scene, tmp_path):
+    ours = scene.gi_baker
+    ours.output, ours.export_folder = str(tmp_path / "bake"), str(tmp_path / "game")
+    ours.export.targets = {"godot"}
+    assert not bpy.ops.gi.export.poll()
+    assert bpy.ops.gi.bake() == {"FINISHED"}
+    assert (tmp_path / "game/godot/level.tscn").is_file()
+    ours.export.targets, ours.export.container = {"generic", "bevy"}, "dds"
+    assert bpy.ops.gi.export() == {"FINISHED"}
+    assert (tmp_path / "game/generic/lightmaps/0_irradiance.dds").is_file()
+    assert (tmp_path / "game/bevy/gi_baker.rs").is_file()

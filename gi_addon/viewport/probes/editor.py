@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from ...errors import InputError
 from ...geometry.arrays import Array, length
@@ -89,6 +88,8 @@ class Editor:
 
     def reach(self, eye: Array, count: int) -> float:
         """The distance from a point within which lie that many of the shown probes; with a count of 0, all."""
+        from scipy.spatial import cKDTree
+
         if not count:
             return np.inf
         masks = {probes: probes.shown(self.filter) for probes in self.visible}
