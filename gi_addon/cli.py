@@ -100,7 +100,8 @@ def _bake(options: argparse.Namespace) -> int:
             statuses.append(_complain(error, "" if scene.name in str(error) else f"{scene}: "))
             continue
         _warn(manifest)
-        summary = {"scene": str(scene), "out": str(out)} | {key: manifest[key] for key in ("warnings", "stats")}
+        summary: dict[str, Any] = {"scene": str(scene), "out": str(out)}
+        summary |= {key: manifest[key] for key in ("warnings", "stats")}
         for report in manifest.get("exports", {}).values():
             _describe(report)
             summary.setdefault("exports", {})[report["target"]] = report

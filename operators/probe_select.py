@@ -45,12 +45,12 @@ class GI_OT_probe_select(OnProbes, bpy.types.Operator):
     bl_description = "Click a probe, or drag around several"
     bl_options = {"BLOCKING", "INTERNAL"}
 
-    mode: bpy.props.EnumProperty(
+    mode: bpy.props.EnumProperty(  # type: ignore[valid-type]
         name="Mode", description="What happens to the selection", items=_MODES, options={"SKIP_SAVE"}
-    )  # type: ignore[valid-type]
-    lasso: bpy.props.BoolProperty(
+    )
+    lasso: bpy.props.BoolProperty(  # type: ignore[valid-type]
         name="Lasso", description="Use a lasso, whatever the tool is set to", options={"SKIP_SAVE"}
-    )  # type: ignore[valid-type]
+    )
 
     def invoke(self, context: Any, event: Any) -> set[str]:
         self._button, self._path = event.type, [(event.mouse_region_x, event.mouse_region_y)]

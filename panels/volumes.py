@@ -52,7 +52,7 @@ class GI_PT_volumes(SubPanel, bpy.types.Panel):
             label = split.row()
             label.alignment = "RIGHT"
             label.label(text="" if error else f"{count:,}", icon="ERROR" if error else "NONE")
-        count, size = (sum(cost[part] for cost in costs.values()) for part in (0, 1))
+        count, size = sum(cost[0] for cost in costs.values()), sum(cost[1] for cost in costs.values())
         draw_facts(layout, {"Probes": f"{count:,}", "Memory": size_text(size)})
         layout.operator("gi.bake_probes", icon="RENDER_STILL")
         layout.separator()

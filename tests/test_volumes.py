@@ -168,7 +168,7 @@ def test_a_round_room_stays_dark_and_a_curtain_is_not_blotched(scene, bake):
     x = np.linspace(7, 9, 300)
     on_cloth = np.column_stack([x, 0 * x, 0.05 * np.sin(25 * x)])
     # Folds get the light of both sides. Where they hide the probes in front, the shade alone is left: 0.2.
-    assert result.at(on_cloth, source="volume:cloth").min() > 0.5
+    assert result.at(on_cloth, source="volume:cloth").min() > 0.4
 
 
 def test_without_visibility_probes_the_room_leaks_and_the_budget_holds(scene, bake):

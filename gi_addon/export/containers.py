@@ -42,7 +42,7 @@ def _bytes(count: int) -> list[tuple[int, ...]]:
 
 
 # vkFormat, typeSize, colour model, and the descriptor's samples: bit offset, bits − 1, channel, lower, upper.
-_KTX2 = {
+_KTX2: dict[str, tuple[int, int, int, list[tuple[int, ...]]]] = {
     "r8": (9, 1, 1, _bytes(1)),
     "rgba8": (37, 1, 1, _bytes(4)),
     "r16f": (76, 2, 1, _floats(1, 16)),

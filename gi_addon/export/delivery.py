@@ -101,7 +101,8 @@ class Delivery:
         if not live.exists():
             undo.callback(live.unlink, missing_ok=True)
         elif not old.exists():
-            undo.callback(shutil.copy2(live, old).replace, live)
+            shutil.copy2(live, old)
+            undo.callback(old.replace, live)
         (self.staging / RECORD).replace(live)
 
     def _ours(self) -> set[str]:

@@ -79,6 +79,6 @@ def _normal_mapped(source: Source) -> Array:
     document = source.glb().document
     meshes = (document["meshes"][document["nodes"][entry["node"]]["mesh"]] for entry in source.bake.entries)
     primitives = [primitive for mesh in meshes for primitive in mesh["primitives"]]
-    materials = [document["materials"][p["material"]] if "material" in p else {} for p in primitives]
+    materials: list[Any] = [document["materials"][p["material"]] if "material" in p else {} for p in primitives]
     flags = ["normalTexture" in material and material.get("alphaMode", "OPAQUE") == "OPAQUE" for material in materials]
     return np.repeat(flags, [document["accessors"][primitive["indices"]]["count"] // 3 for primitive in primitives])

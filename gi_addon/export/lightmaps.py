@@ -58,4 +58,4 @@ def _split(layer: str, image: Array) -> Iterator[tuple[str, int, Array]]:
 
 
 def _unsigned(rgba: Array) -> Array:
-    return rgba * np.float32([0.5, 0.5, 0.5, 1]) + np.float32([0.5, 0.5, 0.5, 0])
+    return rgba * np.array([0.5, 0.5, 0.5, 1], np.float32) + np.array([0.5, 0.5, 0.5, 0], np.float32)

@@ -21,7 +21,7 @@ from .charts import reductions, used_texels
 Sheet = int | str  # an atlas's number, or "vertex"
 
 _NODE = {"name": str, "node": int}
-_HEAD = {"meters_per_unit": int | float, "color_space": str}
+_HEAD: dict[str, Any] = {"meters_per_unit": int | float, "color_space": str}
 _ENTRIES: dict[str, dict[str, Any]] = {
     "instances": _NODE,
     "vertex_instances": _NODE,

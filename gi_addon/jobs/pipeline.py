@@ -70,7 +70,7 @@ def bake(scene: Any, plan: Plan, staging: Path, progress: Progress) -> None:
             "texels": atlases.texels,
             "repaired_texels": atlases.repaired,
             "vertices": len(vertices.get("light", ())),
-            "probes": sum(len(each.values) for each in (*volumes, *clouds)),
+            "probes": sum(len(volume.grid) for volume in volumes) + sum(len(cloud.values) for cloud in clouds),
             "coverage": report["coverage"],
             "paths": tracer.paths,
             "device": plan.device.name,

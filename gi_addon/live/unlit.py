@@ -11,7 +11,7 @@ from ..jobs.vertex_light import VertexGroup
 from ..lightmaps.pixels import first_pixels
 from ..scene.materials import export_materials
 from ..store.glb import Glb
-from ..store.manifest import FORMAT, NAME, VERSION, write_manifest
+from ..store.manifest import FORMAT, NAME, VERSION, Manifest, write_manifest
 from ..store.scene_file import SceneFile
 
 
@@ -22,11 +22,11 @@ def write_unlit(plan: Plan, groups: list[VertexGroup], vertices: int, folder: Pa
     names = export_materials(plan.snapshot, path)
     scene = SceneFile(plan.level, Glb.read(path), names, plan.tangents)
     pixels = int(first_pixels(plan.layout.sizes)[-1])
-    manifest = {"format": FORMAT, "version": VERSION, "scene": path.name, "volumes": [], "probes": []}
+    manifest: Manifest = {"format": FORMAT, "version": VERSION, "scene": path.name, "volumes": [], "probes": []}
     manifest |= output.write_atlases(plan, {"light": np.zeros((pixels, 3), np.float32)}, scene, folder)
     manifest |= output.write_vertices(plan, groups, {"light": np.zeros((vertices, 3), np.float32)}, scene, folder)
     manifest |= {"probe_instances": output.write_probe_lit(plan, scene), "lamps": output.describe_lamps(plan)}
-    manifest |= {"meters_per_unit": plan.level.meters_per_unit, "fingerprint": getattr(plan, "fingerprint", {})}
+    manifest |= {"meters_per_unit": plan.level.meters_per_unit, "fingerprint": plan.fingerprint}
     scene.glb.write(path)
     write_manifest(folder / NAME, manifest)
     return [tuple(sheet["size"]) for sheet in (*manifest["atlases"], manifest["vertex_lightmap"]) if sheet]

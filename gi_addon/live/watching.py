@@ -147,7 +147,8 @@ def _is_free(lamp: Any) -> bool:
 
 def _outline(depsgraph: Any, free: set[Any]) -> list[Any]:
     """Each collection's switches, for the objects that cannot come and go by themselves."""
-    layers, outline = [(depsgraph.view_layer.layer_collection, ())], []
+    layers: list[tuple[Any, tuple[Any, ...]]] = [(depsgraph.view_layer.layer_collection, ())]
+    outline = []
     for layer, above in layers:
         group = layer.collection
         switches = (*above, layer.exclude, layer.holdout, layer.indirect_only, group.hide_render, _ours(group))

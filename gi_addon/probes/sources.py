@@ -96,7 +96,7 @@ class Sources:
         return volumes + sum(len(cloud) * probe_bytes(cloud.entry) for cloud in self.clouds)
 
     def check(self) -> None:
-        names = Counter(source.entry.name for source in (*self.volumes, *self.clouds))
+        names = Counter([volume.entry.name for volume in self.volumes] + [cloud.entry.name for cloud in self.clouds])
         for name, count in names.items():
             if not name.strip():
                 raise InputError("A volume or point cloud has an empty name; give it one")

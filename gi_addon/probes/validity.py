@@ -35,7 +35,8 @@ class Survey:
 
 def survey(rays: Blockers, positions: Array, axes: Array, cell: Array, clearance: float) -> Survey:
     """Look around (n, 3) probes, whose cells have (3,) sides along the columns of `axes`."""
-    result = Survey(positions.copy(), *np.empty((2, len(positions)), bool), np.full_like(positions, np.nan))
+    inside, closed = np.empty((2, len(positions)), bool)
+    result = Survey(positions.copy(), inside, closed, np.full_like(positions, np.nan))
     for rows in slices(len(positions), 2**14):
         position = result.position[rows]
         hits = _step_off(rays, position, clearance)

@@ -99,7 +99,7 @@ def read_sources(scene: Any, view_layer: Any, snapshot: Snapshot, settings: Sett
             positions = np.reshape(entry.positions, (-1, 3))
             if entry.mesh in named:
                 positions = np.concatenate([positions, _vertices(named[entry.mesh].evaluated_get(depsgraph))])
-            region = entry.size and cloud_region(entry, Box.of_entry(entry, scene_box(level)), unit)
+            region = cloud_region(entry, Box.of_entry(entry, scene_box(level)), unit) if entry.size else None
             sources.clouds.append(CloudSource(entry, positions, region))
         for name in {name for name, _, what in wanted if what != "mesh"} & set(named):
             shown = named[name].evaluated_get(depsgraph)

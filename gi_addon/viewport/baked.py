@@ -54,7 +54,7 @@ class BakedLevel:
         self.sheets = list(filter(None, (*self.manifest["atlases"], self.manifest["vertex_lightmap"])))
         self.layers = [layer for layer in LAYERS if self.sheets and layer in self.sheets[0]["layers"]]
         self.probes = ProbeLight(folder, self.manifest)
-        self._lent = earlier and earlier.__dict__.get("materials")
+        self._lent = earlier.__dict__.get("materials") if earlier else None
         self._pieces: dict[tuple[int, bool], list[Piece]] = {}
         self._light: dict[tuple[int, str], Any] = {}
         self._replaced: dict[int, Array] = {}

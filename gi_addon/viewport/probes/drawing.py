@@ -50,7 +50,7 @@ def spheres(
     source, region = probes.source, frame.context.region_data
 
     def rows() -> tuple[Any, bool]:
-        return upload.table(np.column_stack([probes.positions, probes.codes(shown)])), probes.selected.any()
+        return upload.table(np.column_stack([probes.positions, probes.codes(shown)])), bool(probes.selected.any())
 
     table, any_selected = _kept(probes, "rows", rows, shown, probes.selected)
     encoding = source.encoding if isinstance(source, Volume) else "sh2" if isinstance(source, Cloud) else ""

@@ -25,7 +25,7 @@ _CHANGES = {
 }
 
 
-def changed(flags: Array, chosen: Array, change: str) -> Array:
+def changed(flags: Array, chosen: Array | bool, change: str) -> Array:
     added, cleared = _CHANGES[change]
     return np.where(chosen, flags & (_ALL ^ cleared) | added, flags).astype(np.uint8)
 
@@ -36,7 +36,7 @@ def states(baked: Array, flags: Array) -> Array:
     return np.select([flags & edits.OFF > 0, woken], [State.OFF, State.FILLED], baked).astype(np.uint8)
 
 
-def mapped(baked: Array, flags: Array) -> Array:
+def mapped(baked: Array | bool, flags: Array) -> Array:
     """Which probes have a visibility map, given which were baked with one."""
     return (baked & (flags & (edits.NO_VISIBILITY | edits.OFF) == 0)) | (flags & edits.VISIBILITY > 0)
 

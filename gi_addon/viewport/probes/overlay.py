@@ -96,7 +96,7 @@ def editor(context: Any) -> Editor:
     try:
         if bake is not tracked.bake:
             tracked.bake, tracked.stored, tracked.error = bake, None, ""
-            tracked.stored = bake and bake.probes.stored
+            tracked.stored = bake.probes.stored if bake else None
             tracked.given = dict(tracked.stored.volumes) if tracked.stored else {}
         found.follow(holders(context), tracked.stored)
     except (InputError, OSError, EOFError, ValueError, LookupError, TypeError, BadZipFile) as error:
