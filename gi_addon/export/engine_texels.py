@@ -1,6 +1,7 @@
 """Turn any directional layer into the one linear term that Godot and Unity decode."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt

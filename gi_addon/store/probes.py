@@ -48,9 +48,9 @@ def read_volume(entry: Entry, folder: Path) -> Volume:
     x, y, z = map(int, entry["resolution"])
     centre, axes, size = (np.array(entry[key], float) for key in ("center", "axes", "size"))
     grid, arrays = Grid(centre.reshape(3), axes.reshape(3, 3).T, size.reshape(3), (x, y, z)), _read(entry, folder)
-    more = {"priority": int(entry["priority"]), "blend": float(entry["blend"]), "fallback": int(entry["fallback"])}
     stored: dict[str, Any] = {name: arrays[name] for name in _VOLUME_ARRAYS}
-    volume = Volume(entry["name"], grid, entry["encoding"], **stored | more)
+    stored |= {"priority": int(entry["priority"]), "blend": float(entry["blend"]), "fallback": int(entry["fallback"])}
+    volume = Volume(entry["name"], grid, entry["encoding"], **stored)
     _require(volume.values, (len(grid), ENCODINGS[volume.encoding].CHANNELS))
     _require(volume.offset, (len(grid), 3))
     _require(volume.maps, (len(volume.maps), visibility.SIDE, visibility.SIDE, 3))
