@@ -9,7 +9,7 @@ def main() -> None:
     # The first use of a GPU loads or compiles its kernels.
     timed_bake(scene_path("race_track"), "warm_up", {"bake": {"quality": "draft", "device": "gpu", "samples": 1}})
     rows = []
-    for quality, device in (("preview", "cpu"), ("preview", "gpu"), ("final", "gpu")):
+    for quality, device in (("preview", "cpu"), ("preview", "gpu")):
         name = f"sponza_{quality}_{device}"
         manifest, seconds = timed_bake(scene_path("sponza"), name, {"bake": {"quality": quality, "device": device}})
         stats, tracing = manifest["stats"], manifest["stats"]["seconds"]["trace"]

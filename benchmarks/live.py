@@ -12,7 +12,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from gi_addon.geometry.arrays import unit
+from gi_addon.geometry.arrays import Array, unit
 from gi_addon.geometry.rays import Rays
 from gi_addon.geometry.triangles import interpolate
 from gi_addon.jobs.process import Job
@@ -22,8 +22,9 @@ from gi_addon.live.link import Link
 from gi_addon.scene import loading, properties
 from gi_addon.settings.schema import PRESETS
 from gi_addon.store.decoder import Bake
+from gi_addon.store.exr import read_exr
 
-from .common import OUT, scene_path, table
+from .common import OUT, scene_path, table, timed_bake
 
 _SIZE = 1600, 900
 _TICK = 0.05  # as in the window
@@ -96,7 +97,7 @@ def relight(settings: dict[str, Any], moves: int, manifest: dict[str, Any] | Non
         rows: list[tuple[str, Any]] = [("Start to first light, s", starting + until(lambda: link.shown))]
         if manifest:
             rows += [("Then to convergence, s", until(lambda: link.session.converged))]
-            rows += [("Mean difference from the bake, in view", difference(link, manifest, wishes["views"][0]))]
+            rows += [("Mean difference from the bake, in view", difference(link.session.sheets, wishes["views"][0]))]
             rows += [("Sun moved after convergence: first update, s", turn(0.1))]
         seconds = []
         for number, wait in enumerate(np.random.default_rng(0).uniform(0, 10, moves)):
@@ -109,8 +110,8 @@ def relight(settings: dict[str, Any], moves: int, manifest: dict[str, Any] | Non
         link.close()
 
 
-def difference(link: Link, manifest: dict[str, Any], view: dict[str, Any]) -> str:
-    """Over the picture: the mean absolute difference of the two lightmaps, as a share of the mean light."""
+def difference(sheets: list[Array], view: dict[str, Any]) -> str:
+    """Over the picture: the mean absolute difference of lightmaps from the bake, as a share of the mean light."""
     baked = Bake(OUT / "live")
     to_world = np.linalg.inv(np.array(view["projection"]) @ view["view"])
     screen = np.random.default_rng(0).uniform(-1, 1, (100_000, 2)) @ to_world[:, :2].T + to_world[:, 3]
@@ -118,9 +119,12 @@ def difference(link: Link, manifest: dict[str, Any], view: dict[str, Any]) -> st
     hits = Rays(baked.surfaces.corners).cast(near, unit(beyond - near))
     met = (hits.triangle >= 0) & (baked.surfaces.atlas[hits.triangle] >= 0)
     triangle, weights = hits.triangle[met], np.c_[1 - hits.weights[met].sum(axis=1), hits.weights[met]]
-    sizes, xy = [atlas["size"] for atlas in manifest["atlases"]], interpolate(baked.surfaces.lookup[triangle], weights)
+    sizes, xy = (
+        [atlas["size"] for atlas in baked.manifest["atlases"]],
+        interpolate(baked.surfaces.lookup[triangle], weights),
+    )
     taps, shares = bilinear_taps(sizes, baked.surfaces.atlas[triangle], xy)
-    pixels = np.concatenate([sheet.reshape(-1, 3) for sheet in link.session.sheets])
+    pixels = np.concatenate([sheet.reshape(-1, 3) for sheet in sheets])
     ours, theirs = np.einsum("nk,nkc->nc", shares, pixels[taps]), baked.read("irradiance", triangle, weights)
     return f"{np.abs(ours - theirs).mean() / theirs.mean():.2%} (of the means: {ours.mean() / theirs.mean() - 1:+.2%})"
 
@@ -142,7 +146,12 @@ def main() -> None:
     if not options.no_bake:
         manifest, rows = bake(settings)
         table(f"The window's share of Bake: {title}", ("Call", "Seconds"), rows)
-    table(f"Live bake: {title}", ("Measure", "Result"), relight(settings, options.moves, manifest))
+    results = relight(settings, options.moves, manifest)
+    if manifest:
+        atlases = timed_bake(path, "reseeded", settings | {"bake.seed": 1})[0]["atlases"]
+        sheets = [read_exr(OUT / "reseeded" / atlas["layers"]["irradiance"], ("R", "G", "B")) for atlas in atlases]
+        results.append(("Mean difference of a bake with another seed", difference(sheets, camera_view())))
+    table(f"Live bake: {title}", ("Measure", "Result"), results)
 
 
 if __name__ == "__main__":
