@@ -26,7 +26,7 @@ def cycles(scene: Any, samples: int, bounces: int) -> Array:
     """(height, width, 3) linear light, top row first, with the scene's real materials."""
     neutralise(scene, bpy.context.view_layer, choose_device("auto"))
     set_bounces(scene, bounces)
-    scene.cycles.samples, scene.cycles.use_denoising = samples, True
+    scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", samples, True
     scene.render.image_settings.file_format = "OPEN_EXR"
     with tempfile.TemporaryDirectory() as scratch:
         scene.render.filepath = str(Path(scratch, "cycles.exr"))
