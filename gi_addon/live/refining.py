@@ -71,8 +71,9 @@ def _lend(lightmap: Lightmap, lenders: Array, light: Array, rows: Array) -> Arra
 
 
 def refine(plan: Plan, lightmap: Lightmap, tracer: LiveTracer, pace: Pace, rows: Array) -> Iterator[Update]:
-    """Bring texels to the bake's own number of paths, round by round, and close their seams."""
-    totals = [plan.settings.samples]
+    """Give texels ever more paths, round by round, and close their seams."""
+    # One round beyond the bake's paths makes up for Open Image Denoise, which is too slow to interrupt.
+    totals = [plan.settings.samples * (_GROWTH if plan.denoiser == "oidn" else 1)]
     while totals[0] >= _GROWTH * _FIRST_ROUND // 2:
         totals.insert(0, totals[0] // _GROWTH)
     rows = rows[np.argsort(lightmap.chart[rows], kind="stable")]
