@@ -172,6 +172,7 @@ def _mesh(patches: Patches, lobes: Array, width: int, height: int, span: float) 
     attributes.new("pixel", "FLOAT2", "CORNER").data.foreach_set("vector", uv.astype(np.float32).ravel())
     attributes.new("lobe", "FLOAT_VECTOR", "FACE").data.foreach_set("vector", lobes.astype(np.float32).ravel())
     mesh.uv_layers.active_index = 0
-    mesh.shade_flat()
+    # shade_flat() takes as long as all the rest.
+    attributes.new("sharp_face", "BOOLEAN", "FACE").data.foreach_set("value", np.ones(count, bool))
     mesh.update()
     return mesh
