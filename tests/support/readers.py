@@ -77,8 +77,9 @@ def _texels(data, format, depth, height, width):
     if format in _BLOCKS:
         number, channels = _BLOCKS[format]
         padded = -(-rows // 4) * 4, -(-width // 4) * 4
-        data = data[: padded[0] * padded[1] // (2 if number < 5 else 1)]
-        pixels = imagecodecs.bcn_decode(data, number, shape=(*padded, *channels))[:rows, :width]
+        assert len(data) >= padded[0] * padded[1] // (2 if number < 5 else 1)
+        # The last imagecodecs for Python 3.11 demands more input than it reads.
+        pixels = imagecodecs.bcn_decode(data + bytes(len(data) + 64), number, shape=(*padded, *channels))[:rows, :width]
     elif format == "rgb9e5":
         words = np.frombuffer(data, "<u4", rows * width).astype(np.int64)
         pixels = np.stack([(words >> shift & 511) * 2.0 ** ((words >> 27) - 24) for shift in (0, 9, 18)], axis=1)
