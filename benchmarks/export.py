@@ -1,4 +1,4 @@
-"""Each target's export of a 2,048² bake with every layer, against that bake's time."""
+"""Each target's export of a bake with every layer, against that bake's time."""
 
 import argparse
 import time
@@ -14,7 +14,7 @@ from .common import OUT, scene_path, table, timed_bake
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quality", default="draft")
-    parser.add_argument("--density", type=float, default=13.5, help="texels per metre; the default fills the atlas")
+    parser.add_argument("--density", type=float, default=13.5, help="texels per metre; about 18 fills the atlas")
     options = parser.parse_args()
     settings = {"bake.quality": options.quality, "lightmaps.layers": list(LAYERS), "lightmaps.atlas_size": 2048}
     settings |= {"lightmaps.texels_per_meter": options.density, "lamps": [{"match": "*", "mode": "shadowmask"}]}
