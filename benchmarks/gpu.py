@@ -9,14 +9,13 @@ def main() -> None:
     # The first use of a GPU loads or compiles its kernels.
     timed_bake(scene_path("race_track"), "warm_up", {"bake": {"quality": "draft", "device": "gpu", "samples": 1}})
     rows = []
-    for quality, device in (("preview", "cpu"), ("preview", "gpu")):
-        name = f"sponza_{quality}_{device}"
-        manifest, seconds = timed_bake(scene_path("sponza"), name, {"bake": {"quality": quality, "device": device}})
+    for device in ("cpu", "gpu"):
+        name = f"sponza_{device}"
+        manifest, seconds = timed_bake(scene_path("sponza"), name, {"bake.device": device})
         stats, tracing = manifest["stats"], manifest["stats"]["seconds"]["trace"]
         mean = read_exr(OUT / name / manifest["atlases"][0]["layers"]["irradiance"], ("R", "G", "B")).mean(dtype=float)
         rows.append(
             (
-                quality,
                 stats["device"],
                 f"{mean:.5f}",
                 stats["paths"] / tracing / 1e6,
@@ -25,7 +24,7 @@ def main() -> None:
             )
         )
         print(name, stats)
-    table("Sponza", ("Preset", "Device", "Mean of atlas 0", "Million paths/s", "Whole, s", "Tracing"), rows)
+    table("Sponza at preview", ("Device", "Mean of atlas 0", "Million paths/s", "Whole, s", "Tracing"), rows)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from support.baking import bake_open_scene
 from support.programs import missing, require
 from support.real_blender import built_archive, install
 
+from benchmarks.engine_three import chromium
 from gi_addon.scene import properties
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -39,6 +40,13 @@ def scene(registered):
 def bake(scene, tmp_path):
     """Bake the open scene in this process, which spoils it as it would a worker's copy."""
     return lambda **overrides: bake_open_scene(tmp_path, overrides)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    require("chromium")
+    with chromium() as started:
+        yield started
 
 
 @pytest.fixture

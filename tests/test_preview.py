@@ -7,18 +7,15 @@ import pytest
 from mathutils import Matrix, Vector
 from pytest import approx
 from support import build, proof
-from support.engines import level, open_level, probe_spots
+from support.engines import SOURCES, level, open_level, probe_spots
 from support.proof import GAP, Spot
 
-from gi_addon.basis.volumes import ENCODINGS
 from gi_addon.viewport import shaders
 from gi_addon.viewport.baked import BakedLevel
 from gi_addon.viewport.display import Display
 from gi_addon.viewport.preview import Look, Preview
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("registered", "drawing")]
-
-SOURCES = [*(f"volume:{name}" for name in ENCODINGS), "volumes", "probes:cloud"]
 
 
 @pytest.fixture(scope="module")

@@ -7,12 +7,11 @@ import numpy as np
 import pytest
 from pytest import approx
 from support import build, proof
-from support.engines import level, probe_spots
+from support.engines import SOURCES, level, probe_spots
 from support.programs import require
 from support.three import look
 
-from benchmarks.engine_three import chromium, opened
-from gi_addon.basis.volumes import ENCODINGS
+from benchmarks.engine_three import opened
 from gi_addon.runtime_files import RUNTIME
 from gi_addon.settings.export import Export
 
@@ -20,7 +19,6 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("registered")]
 
 SHADERS = RUNTIME / "shaders"
 FILES = ["lightmaps.glsl", "probes.glsl", "volumes.glsl", "clouds.glsl"]
-SOURCES = [*(f"volume:{name}" for name in ENCODINGS), "volumes", "probes:cloud"]
 # A compiler drops what nothing calls, so this calls every function that nothing else does.
 USE = """
     vec3 v = c.xyz;
@@ -51,13 +49,6 @@ def test_hlsl_compiles(tmp_path):
     main = f"float3 main(float4 c : COLOR) : SV_Target {{ {USE.replace('vec3', 'float3')} return sum; }}"
     text = f'#include "gi_baker.hlsl"\nTexture3D<float4> grid; Texture2D<float4> sheet;\n{main}'
     compile_shader(tmp_path / "a.frag", text, "-D", "-V", "-e", "main", f"-I{SHADERS}", "-o", tmp_path / "a.spv")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    require("chromium")
-    with chromium() as started:
-        yield started
 
 
 def sampled(source, **more):

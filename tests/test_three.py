@@ -6,24 +6,16 @@ import pytest
 from pytest import approx
 from support import build, proof
 from support.baking import bake_open_scene
-from support.programs import require
 from support.proof import Spot
 from support.three import look
 
-from benchmarks.engine_three import chromium, opened
+from benchmarks.engine_three import opened
 from gi_addon.settings.export import Export
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("registered")]
 
 LAYERS = ["irradiance", "ao", "ao_directional", "dominant", "rnm", "sh"]
 AWKWARD = """</script><b>"Bob's" $& `x` \\ é.001"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    require("chromium")
-    with chromium() as started:
-        yield started
 
 
 @pytest.fixture(scope="module", params=[False, True], ids=["plain", "compressed"])

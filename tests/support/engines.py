@@ -21,6 +21,7 @@ NAMES = ['a"]\n[node name="Evil', "Wall-col", "Gone-noimp", "Crate.001", "Crate_
 # Far enough apart not to light one another's floors. The lamps are 1.5 above, and aim down.
 LAMPS = {"POINT": (0, 0), "SPOT": (400, 0), "AREA": (800, 0)}
 LAMP_COLOR = (1, 0.5, 0.25)
+SOURCES = [*(f"volume:{name}" for name in ENCODINGS), "volumes", "probes:cloud"]  # of `_encodings`
 
 
 def export(folder, target, out, **settings):
