@@ -23,6 +23,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0 done, 2 bad input or usage, 1 any other failure, 130 interrupted."""
     # Blender's own handler would swallow Ctrl-C.
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    if hasattr(signal, "pthread_sigmask"):  # a build system may have blocked it
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     try:
         options = _parser().parse_args(arguments)
         return options.run(options)

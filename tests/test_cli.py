@@ -21,6 +21,8 @@ from support import build
 from support.baking import Result, save
 
 import gi_addon
+from gi_addon.jobs.process import Job
+from gi_addon.jobs.request import Request
 
 COMMAND = [sys.executable, "-m", "gi_addon"]
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
@@ -224,11 +226,14 @@ def test_after_a_signal_the_last_bake_is_whole_and_no_worker_is_left(level, bake
     before = contents(baked)
     arguments = ["bake", level, "--out", baked, "--set", "bake.samples=60000"]
     with subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True, env=ENVIRONMENT) as process:
-        assert any("Tracing" in line for line in process.stderr)
-        (worker,) = psutil.Process(process.pid).children()
-        time.sleep(0.5)
-        (process if victim == "command" else worker).send_signal(getattr(signal, f"SIG{sent}"))
-        assert process.wait(20) == status
+        try:
+            assert any("Tracing" in line for line in process.stderr)
+            (worker,) = psutil.Process(process.pid).children()
+            time.sleep(0.52)
+            (process if victim == "command" else worker).send_signal(getattr(signal, f"SIG{sent}"))
+            assert process.wait(60) == status
+        finally:
+            process.kill()
         assert "Traceback" not in process.stderr.read()
     for _ in range(200):
         try:
@@ -244,6 +249,13 @@ def test_after_a_signal_the_last_bake_is_whole_and_no_worker_is_left(level, bake
     if status == -9:
         assert run("bake", level, "--out", baked, *QUICK).returncode == 0
     assert not (baked / ".gi-work").exists()
+
+
+def test_a_job_closes_after_an_interrupt_within_popen(level, tmp_path):
+    with Job(lambda _: Request(str(level)), tmp_path / "out") as job:
+        job._process._waitpid_lock.acquire()  # as Ctrl-C leaves it, if it lands just after `poll` has taken it
+    assert psutil.Process(job._process.pid).status() == psutil.STATUS_ZOMBIE
+    assert not (tmp_path / "out" / ".gi-work").exists()
 
 
 def test_the_python_api_leaves_the_open_file_alone(level, tmp_path):

@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -39,8 +39,8 @@ class Job:
             job = {"request": asdict(self._request), "path": [path for path in sys.path if Path(path).is_absolute()]}
             (self._folder / "job.json").write_text(json.dumps(job | {"worker": self._WORKER}), encoding="utf-8")
             self._events = stack.enter_context((self._folder / "events.jsonl").open("w+b", buffering=0))
-            self._process = stack.enter_context(_start(self._folder))
-            stack.callback(self._process.kill)
+            self._process = _start(self._folder)
+            stack.callback(_stop, self._process)
             self._cleanup = stack.pop_all()
 
     def __enter__(self) -> "Job":
@@ -102,6 +102,15 @@ class Job:
             error = BakeError(f"The worker stopped with status {code} at the stage {stage!r}: {cause}")
         error.add_note(self._outcome.get("details") or "\n".join(log[-20:]))
         return error
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    process.kill()
+    assert process.stdin
+    process.stdin.close()
+    # Ctrl-C in the middle of `poll` can leave Popen's own lock held, and then a plain wait never returns.
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(5)
 
 
 def _start(folder: Path) -> subprocess.Popen[bytes]:
