@@ -45,7 +45,7 @@ def errors(scene: Path, folder: Path) -> list[list[str]]:
     plan = make_plan(bpy.context.scene, bpy.context.view_layer, settings, Progress(lambda step: None))
     stage = Stage(bpy.context.scene, plan.snapshot, settings)
     stage.light({lamp.source: 1 for lamp in plan.level.lamps}, settings.bounces)
-    meter = Meter(stage, seed=1)
+    meter = Meter(stage.scene)
     rows = [[layer] for layer in ("irradiance", *DIRECTIONAL, "ao", "ao_directional")]
     for tilt in np.radians(TILTS):
         lobes = np.cos(tilt) * normal + np.sin(tilt) * sideways

@@ -57,9 +57,9 @@ def errors() -> None:
     )
     found = survey(Blockers(plan.level, opaque=True), grid.positions(), grid.axes, grid.cell, 0.02)
     points, normals = np.random.default_rng(0).choice(found.position[~found.inside], POINTS), spiral(NORMALS)
-    truth, rows = tracer.probes(points, normals, SAMPLES, True), []
+    truth, rows = tracer.probes(points, normals, SAMPLES, tracer.probe_passes(True)), []
     for name, encoding in ENCODINGS.items():
-        values = encoding.encode(tracer.probes(points, encoding.NORMALS, SAMPLES, True))
+        values = encoding.encode(tracer.probes(points, encoding.NORMALS, SAMPLES, tracer.probe_passes(True)))
         light = encoding.decode(np.repeat(values, NORMALS, axis=0), np.tile(normals, (POINTS, 1)))
         error = np.abs(light.reshape(truth.shape) - truth).sum() / truth.sum()
         rows.append((name, len(encoding.NORMALS), 2 * encoding.CHANNELS, f"{error:.1%}"))

@@ -2,15 +2,18 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from .errors import BakeError
 from .jobs.exporting import ExportJob, after_bake
-from .jobs.process import Job
+from .jobs.levels import BakeJob
+from .jobs.process import Job, RelightJob
 from .jobs.progress import Status
 from .jobs.request import Request, require_scene_file
 from .settings.loading import read_config, resolve
+from .store.folder import variant_name
 
 PathLike = str | os.PathLike[str]
 Overrides = Mapping[str, Any] | Sequence[Mapping[str, Any]]
@@ -24,6 +27,8 @@ def bake(
     config: PathLike | None = None,
     allow_scripts: bool = False,
     progress: Callable[[Status], Any] | None = None,
+    variant: str | None = None,
+    only: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Bake a scene file into the folder `out`, and return the manifest.
 
@@ -31,10 +36,16 @@ def bake(
     mappings, and overrides `config`, a TOML file. `progress` is called several times a second; an
     exception from it cancels the bake. Raises `InputError` for bad input, and otherwise `BakeError`.
     With `export.targets`, the manifest that is returned also has each one's report under "exports".
+
+    Each variant is baked after the scene, unless `variant` names the one to bake; "" is the scene alone.
+    `only` names the objects, volumes and clouds to trace; the rest keep the light that `out` has for them.
     """
-    request = _request(scene, settings, config, allow_scripts)
-    with Job(lambda _: request, Path(out), Path(scene)) as job:
-        manifest = job.wait(progress)
+    request = replace(
+        _request(scene, settings, config, allow_scripts), only=[only] if isinstance(only, str) else [*only]
+    )
+    with BakeJob(lambda _: request, Path(out), Path(scene), variant) as baking:
+        manifest = baking.wait(progress)
+    out = Path(out, variant_name(variant) if variant else "")
     if destinations := after_bake(manifest, Path(out, "export")):
         try:
             with ExportJob(Path(out), destinations) as job:
@@ -74,6 +85,23 @@ def export(
     """
     with ExportJob(Path(folder), {target: Path(out)}, _overrides(settings, config)) as job:
         return job.wait(progress)[target]
+
+
+def relight(
+    folder: PathLike,
+    atmosphere: PathLike,
+    out: PathLike,
+    *,
+    allow_scripts: bool = False,
+    progress: Callable[[Status], Any] | None = None,
+) -> dict[str, Any]:
+    """Copy a bake to `out`, with its transfer volumes lit by a scene file's world and suns. Returns the manifest."""
+    from .store.relighting import relightable
+
+    relightable(Path(folder))
+    request = replace(_request(atmosphere, (), None, allow_scripts), bake=str(Path(folder).absolute()))
+    with RelightJob(lambda _: request, Path(out), Path(atmosphere)) as job:
+        return job.wait(progress)
 
 
 def sample(folder: PathLike, queries: Sequence[Mapping[str, Any]]) -> list[list[float]]:

@@ -51,6 +51,14 @@ def _parser() -> argparse.ArgumentParser:
     bake = commands.add_parser("bake", help="bake scenes")
     bake.add_argument("scenes", nargs="+", type=Path, metavar="SCENE", help=".blend, .glb, .gltf, .fbx, .obj or .usd*")
     bake.add_argument("--out", required=True, metavar="DIR", help="several scenes go to DIR/<name>/")
+    bake.add_argument("--variant", metavar="NAME", help='bake this variant alone; "" is the scene without any')
+    bake.add_argument(
+        "--only",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="trace this object, volume or cloud, and keep the rest",
+    )
     bake.set_defaults(run=_bake)
     check = commands.add_parser("check", help="list warnings, atlas count and memory, without tracing light")
     check.add_argument("scene", type=Path, metavar="SCENE")
@@ -60,6 +68,11 @@ def _parser() -> argparse.ArgumentParser:
     export.add_argument("--target", required=True, choices=TARGETS)
     export.add_argument("--out", required=True, metavar="DIR2", help="only the files of an earlier export are replaced")
     export.set_defaults(run=_export)
+    relight = commands.add_parser("relight", help="light a bake's transfer volumes with another world and suns")
+    relight.add_argument("folder", type=Path, metavar="DIR")
+    relight.add_argument("--atmosphere", required=True, type=Path, metavar="FILE.blend")
+    relight.add_argument("--out", required=True, metavar="DIR2", help="becomes an ordinary bake")
+    relight.set_defaults(run=_relight)
     view = commands.add_parser("view", help="serve a bake in the three.js viewer, on loopback")
     view.add_argument("folder", type=Path, metavar="DIR")
     view.add_argument("--port", type=int, default=0, help="by default, any that is free")
@@ -68,7 +81,7 @@ def _parser() -> argparse.ArgumentParser:
     for command in (bake, check, export):
         command.add_argument("--config", type=Path, metavar="FILE.toml", help="overrides the saved settings")
         command.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="overrides the config")
-    for command in (bake, check):
+    for command in (bake, check, relight):
         command.add_argument("--allow-scripts", action="store_true", help="run Python that a .blend contains")
     sample = commands.add_parser("sample", help="decode a bake at given points")
     sample.add_argument("folder", type=Path, metavar="DIR")
@@ -97,7 +110,15 @@ def _bake(options: argparse.Namespace) -> int:
         out = Path(options.out, scene.stem.strip(".") or "scene") if len(scenes) > 1 else Path(options.out)
         try:
             with _progress_bar(scene.name) as show:
-                manifest = api.bake(scene, out, overrides, allow_scripts=options.allow_scripts, progress=show)
+                manifest = api.bake(
+                    scene,
+                    out,
+                    overrides,
+                    allow_scripts=options.allow_scripts,
+                    progress=show,
+                    variant=options.variant,
+                    only=options.only,
+                )
         except BakeError as error:
             statuses.append(_complain(error, "" if scene.name in str(error) else f"{scene}: "))
             continue
@@ -126,6 +147,15 @@ def _export(options: argparse.Namespace) -> int:
         report = api.export(options.folder, options.out, options.target, _overrides(options), progress=show)
     _describe(report)
     print(json.dumps(report, indent=1))
+    return 0
+
+
+def _relight(options: argparse.Namespace) -> int:
+    if not options.out:
+        raise InputError("--out is empty; name a folder")
+    manifest = api.relight(options.folder, options.atmosphere, options.out, allow_scripts=options.allow_scripts)
+    _warn(manifest)
+    print(json.dumps({"out": options.out} | {key: manifest[key] for key in ("warnings", "stats")}))
     return 0
 
 

@@ -8,6 +8,8 @@ INSTANCES = 200_000
 VERTEX_TRIANGLES = 8_000_000
 PROBES = 4_000_000
 CLOUD_PROBES = 500_000  # in one cloud
+TRANSFER_PROBES = 500_000  # in one volume
+PROPAGATION_SIDE = 64
 
 
 def require(count: float, limit: int, what: str, advice: str) -> None:

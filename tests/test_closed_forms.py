@@ -83,7 +83,9 @@ def test_the_meter_averages_over_exactly_its_patch(scene):
     stage.light({"Sun": 1}, bounces=0)
     centres, up = line((-0.6, 0, 0), (0.6, 0, 0), 13), np.tile([0, 0, 1.0], (13, 1))
     for sides in ([0, 1], [1, 0]):
-        light = Meter(stage, 0).measure(Patches(centres, up, np.tile(np.eye(3)[sides], (13, 1, 1))), up, "direct", 512)
+        light = Meter(stage.scene).measure(
+            Patches(centres, up, np.tile(np.eye(3)[sides], (13, 1, 1))), up, "direct", 512
+        )
         assert light[:, 0] == approx(np.clip(0.5 - centres[:, 0], 0, 1), abs=0.01)
 
 

@@ -18,7 +18,7 @@ from gi_addon.settings.export import Export
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("registered")]
 
 SHADERS = RUNTIME / "shaders"
-FILES = ["lightmaps.glsl", "probes.glsl", "volumes.glsl", "clouds.glsl"]
+FILES = ["lightmaps.glsl", "probes.glsl", "volumes.glsl", "clouds.glsl", "occlusion.glsl"]
 # A compiler drops what nothing calls, so this calls every function that nothing else does.
 USE = """
     vec3 v = c.xyz;
@@ -28,6 +28,9 @@ USE = """
     vec3 sum = lit.diffuse + gi_cloud_light(sheet, gi_cloud_find(sheet, v, 0), s).specular + gi_signed(gi_rgbm(c, 1.0));
     sum += gi_rnm(v, v, v, gi_tangent_space(v, v, c)) + gi_sh(v, v, v, v, v, v) + gi_dominant(v, v, v, v, v);
     sum += gi_dominant_specular(v, c, v, v, c.w, v) * gi_ao_directional(c, v) * gi_shadowmask(c, c);
+    GiProp prop; prop.x = c; prop.y = c; prop.z = c; prop.size = c;
+    vec4 near = gi_occlusion_volume(volume, grid, grid, sheet, v, v);
+    sum *= gi_occlusion(near, gi_occlusion_prop(prop, grid, v), gi_occlusion_capsule(v, v, c.w, v), v);
 """
 
 
@@ -46,7 +49,7 @@ def test_glsl_compiles(tmp_path, version):
 
 
 def test_hlsl_compiles(tmp_path):
-    main = f"float3 main(float4 c : COLOR) : SV_Target {{ {USE.replace('vec3', 'float3')} return sum; }}"
+    main = f"float3 main(float4 c : COLOR) : SV_Target {{ {USE.replace('vec', 'float')} return sum; }}"
     text = f'#include "gi_baker.hlsl"\nTexture3D<float4> grid; Texture2D<float4> sheet;\n{main}'
     compile_shader(tmp_path / "a.frag", text, "-D", "-V", "-e", "main", f"-I{SHADERS}", "-o", tmp_path / "a.spv")
 

@@ -1,7 +1,7 @@
 """Lay out every lightmapped instance of a level in atlases."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from .. import limits
 from ..errors import InputError, Notice
 from ..geometry.arrays import Array, members, renumber
 from ..geometry.level import Level
+from ..geometry.memo import Memo, digest, forgetful
 from ..geometry.mesh import Mesh, transform_normals
 from ..geometry.topology import uv_islands
 from ..geometry.triangles import areas, signed_areas
@@ -19,7 +20,7 @@ from .classes import ScaleClass, scale_classes
 from .cutting import cut
 from .density import automatic_density
 from .fitting import fit_to_grid
-from .packing import Outline, outlines, pack, rectangle
+from .packing import Outline, Packing, outlines, pack, rectangle
 
 _FEWER_TEXELS = "lower lightmaps.texels_per_meter, or give fewer objects a lightmap"
 
@@ -56,8 +57,26 @@ class Layout:
         covered = sum(float(np.abs(signed_areas(p.part.uv)).sum()) for p in self.placements)
         return covered / max(sum(width * height for width, height in self.sizes), 1)
 
+    @property
+    def digest(self) -> str:
+        parts = {part: digest(part.uv, part.mesh.digest) for part in {p.part for p in self.placements}}
+        return digest(self.sizes, [(p.instance, parts[p.part], p.atlas, p.offset) for p in self.placements])
 
-def lay_out(level: Level, settings: Settings, report: Callable[[float], None] = lambda done: None) -> Layout:
+    def for_part(self, whole: Level, part: Level) -> "Layout":
+        """The places of those instances of a level that are also in a part of it."""
+        shapes = {instance.name: whole.shape_of(instance) for instance in whole.instances}
+        for instance in part.instances:
+            if instance.baked and shapes.get(instance.name) != part.shape_of(instance):
+                why = "so they cannot share its UVs; give each variant a copy of it"
+                raise InputError(f"{instance.owner!r} changes with the collections that the variants show, {why}")
+        numbers = {instance.name: number for number, instance in enumerate(part.instances)}
+        named = [(whole.instances[placement.instance].name, placement) for placement in self.placements]
+        return replace(self, placements=[replace(p, instance=numbers[name]) for name, p in named if name in numbers])
+
+
+def lay_out(
+    level: Level, settings: Settings, report: Callable[[float], None] = lambda done: None, memo: Memo = forgetful
+) -> Layout:
     """Unwrap and pack. `report` hears the finished share of the work."""
     options = settings.lightmaps
     classes = scale_classes(level)
@@ -70,7 +89,7 @@ def lay_out(level: Level, settings: Settings, report: Callable[[float], None] = 
 
     notices: list[Notice] = []
     kept = {c: _kept(c, level.instances[c.instances[0]].owner, density, side, options, notices) for c in classes}
-    unwrapped = _unwrap_all([c for c in classes if not kept[c]], density, report)
+    unwrapped = _unwrap_all([c for c in classes if not kept[c]], density, report, memo)
     longest = _strip_length(unwrapped, area * density**2, options.padding)
     shared: list[tuple[ScaleClass, Part, Outline]] = []
     single: list[tuple[ScaleClass, Mesh, Charts]] = []
@@ -84,7 +103,7 @@ def lay_out(level: Level, settings: Settings, report: Callable[[float], None] = 
             continue
         for part in pack_mesh(mesh, charts, side, options.padding):
             shared.append((group, part, outlines(part.uv, np.zeros_like(part.chart), options.padding)[0]))
-    sizes, placements = _pack_atlases(shared, single, side, options.padding)
+    sizes, placements = _pack_atlases(shared, single, side, options.padding, memo)
     return Layout(density, sizes, placements, list(dict.fromkeys(notices)))
 
 
@@ -104,7 +123,9 @@ def _parts(mesh: Mesh, charts: Charts, sheet: Array, offset: Array, sizes: list[
     return parts
 
 
-def _unwrap_all(classes: list[ScaleClass], density: float, report: Callable[[float], None]) -> dict[ScaleClass, Charts]:
+def _unwrap_all(
+    classes: list[ScaleClass], density: float, report: Callable[[float], None], memo: Memo
+) -> dict[ScaleClass, Charts]:
     """Charts in texels."""
     total, done = sum(len(c.mesh) for c in classes), 0
 
@@ -113,15 +134,14 @@ def _unwrap_all(classes: list[ScaleClass], density: float, report: Callable[[flo
         done += triangles
         report(done / total)
 
-    return {
-        c: unwrap(
-            c.mesh.positions * c.scale * density,
-            transform_normals(c.mesh.normals, np.diag(c.scale)),
-            texel=1,
-            advance=advance,
-        )
-        for c in classes
-    }
+    def charts(group: ScaleClass) -> Charts:
+        def work() -> dict[str, Array]:
+            normals = transform_normals(group.mesh.normals, np.diag(group.scale))
+            return vars(unwrap(group.mesh.positions * group.scale * density, normals, texel=1, advance=advance))
+
+        return Charts(**memo(("charts", group.mesh.positions, group.mesh.normals, group.scale * density), work))
+
+    return {group: charts(group) for group in classes}
 
 
 def _strip_length(unwrapped: dict[ScaleClass, Charts], texels: float, padding: int) -> float:
@@ -174,6 +194,7 @@ def _pack_atlases(
     single: list[tuple[ScaleClass, Mesh, Charts]],
     side: int,
     padding: int,
+    memo: Memo,
 ) -> tuple[list[tuple[int, int]], list[Placement]]:
     """A shared part is packed whole, once per instance. A mesh used once is packed chart by chart."""
     groups = [[outline] for group, _, outline in shared for _ in group.instances]
@@ -181,7 +202,14 @@ def _pack_atlases(
     shapes = [shape for group in groups for shape in group]
     if (texels := sum(shape.area for shape in shapes)) > 2 * limits.TEXELS:
         raise InputError(f"With padding the charts need {texels:,} texels, past the limit; {_FEWER_TEXELS}")
-    packing = pack(shapes, np.repeat(np.arange(len(groups)), [len(group) for group in groups]), side, padding)
+    owner = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+    drawn: list[object] = [(digest(part.uv), part.size, len(group.instances)) for group, part, _ in shared]
+    drawn += [digest(charts.uv, charts.chart) for _, _, charts in single]
+    found = memo(
+        ("packing", drawn, side, padding),
+        lambda: {k: np.array(v) for k, v in vars(pack(shapes, owner, side, padding)).items()},
+    )
+    packing = Packing(found["sizes"].tolist(), found["sheet"], found["offset"])
     sizes = [(-(-width // 4) * 4, -(-height // 4) * 4) for width, height in packing.sizes]
 
     placements, cursor = [], 0

@@ -1,7 +1,7 @@
 """The light meter: one white triangle per question, each baked to its own pixel."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 from ..errors import BakeError
 from ..geometry.arrays import Array, dot, flatten_onto, length, perpendicular, unit
 from ..geometry.patches import Patches
-from .stage import RAYS, Stage, set_link_state
+from .stage import RAYS, set_link_state
 
 # In pixels from a pixel's centre. The triangle holds the whole pixel, so Cycles' anti-aliasing spreads
 # the paths over the patch. It overlaps only later pixels, whose own triangles are drawn over it.
@@ -24,12 +24,15 @@ _PASSES: dict[str, dict[str, Any]] = {
     "indirect": {"type": "DIFFUSE", "pass_filter": {"INDIRECT"}},
     "light": {"type": "DIFFUSE", "pass_filter": {"DIRECT", "INDIRECT"}},
     "ao": {"type": "AO"},
+    "environment": {"type": "ENVIRONMENT"},  # the world's radiance, in the direction of a patch's position
 }
+
+Links = Sequence[tuple[Any, str]]  # light-linking collections, and the meter's state in each
 
 
 class Meter:
-    def __init__(self, stage: Stage, seed: int) -> None:
-        self._stage, self._seed = stage, seed
+    def __init__(self, scene: Any) -> None:
+        self._scene = scene
         self._material, (normal, white, output, self._target) = _material("Attribute", "BsdfDiffuse")
         self._material.cycles.use_bump_map_correction = False
         tree = self._material.node_tree
@@ -39,21 +42,19 @@ class Meter:
         tree.links.new(white.outputs[0], output.inputs["Surface"])
 
     def measure(
-        self, patches: Patches, lobes: Array, quantity: str, samples: int, link_set: int | None = None
+        self, patches: Patches, lobes: Array, quantity: str, samples: int, links: Links = (), salt: str = ""
     ) -> Array:
         """(n, 3) means over the patches of "direct", "indirect" or all "light" as B = irradiance / π, or of "ao".
 
         Each is weighted by the cosine about its unit (n, 3) lobe, clipped at the patch's horizon.
-        Without a `link_set`, the meter is in no light-linking collection.
-        The same questions always get the same answers.
+        The same questions with the same `salt` always get the same answers.
         """
-        scene = self._stage.scene
+        scene = self._scene
         scene.cycles.samples = samples
-        salt = zlib.crc32(f"{self._seed} {quantity}".encode())
-        scene.cycles.seed = zlib.crc32(patches.position.tobytes(), salt) >> 1
+        scene.cycles.seed = zlib.crc32(patches.position.tobytes(), zlib.crc32(salt.encode())) >> 1
         width = min(_WIDTH, len(patches))
         height = -(-len(patches) // width)
-        with self._rig(_mesh(patches, lobes, width, height, _jitter_span()), width, height, link_set) as (meter, image):
+        with self._rig(_mesh(patches, lobes, width, height, _jitter_span()), width, height, links) as (meter, image):
             try:
                 _bake(meter, **_PASSES[quantity])
             except RuntimeError as error:
@@ -67,8 +68,7 @@ class Meter:
         return np.clip(np.nan_to_num(values), 0, 1e12)
 
     @contextmanager
-    def _rig(self, mesh: Any, width: int, height: int, link_set: int | None) -> Iterator[tuple[Any, Any]]:
-        snapshot = self._stage.snapshot
+    def _rig(self, mesh: Any, width: int, height: int, links: Links) -> Iterator[tuple[Any, Any]]:
         mesh.materials.append(self._material)
         image = bpy.data.images.new("GI Baker meter", width, height, alpha=True, float_buffer=True, is_data=True)
         image.pixels.foreach_set(np.full(width * height * 4, -1, np.float32))
@@ -77,13 +77,11 @@ class Meter:
         meters = [bpy.data.objects.new("GI Baker meter", mesh) for _ in range(2)]
         try:
             for meter in meters:
-                self._stage.scene.collection.objects.link(meter)
+                self._scene.collection.objects.link(meter)
                 for ray in RAYS:
                     setattr(meter, ray, False)
-            states = () if link_set is None else snapshot.link_sets[link_set]
-            for collection, state in zip(snapshot.link_collections, states, strict=False):
-                if state:
-                    set_link_state(collection, meters[0], state)
+            for collection, state in links:
+                set_link_state(collection, meters[0], state)
             yield meters[0], image
         finally:
             bpy.data.batch_remove([*meters, mesh, image])

@@ -20,7 +20,7 @@ def rewrite(material: Any, bounce: float, emission: float, ghost: bool) -> list[
         material.diffuse_color[:3] = [min(part * bounce, 1) for part in material.diffuse_color[:3]]
         return []
     gains = []
-    for tree in _own_trees(material.node_tree):
+    for tree in own_trees(material.node_tree):
         editor = _Editor(tree)
         for node in list(tree.nodes):
             if not node.mute:
@@ -39,13 +39,13 @@ def rewrite(material: Any, bounce: float, emission: float, ghost: bool) -> list[
     return gains
 
 
-def _own_trees(tree: Any) -> list[Any]:
+def own_trees(tree: Any) -> list[Any]:
     """The tree and private copies of its groups, which other materials may share."""
     trees = [tree]
     for node in tree.nodes:
         if node.type == "GROUP" and node.node_tree and any(socket.type == "SHADER" for socket in node.outputs):
             node.node_tree = node.node_tree.copy()
-            trees += _own_trees(node.node_tree)
+            trees += own_trees(node.node_tree)
     return trees
 
 

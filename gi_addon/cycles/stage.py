@@ -6,6 +6,8 @@ from itertools import chain
 from typing import Any
 
 import bpy
+import numpy as np
+from mathutils import Vector
 
 from ..scene import nodes
 from ..scene.snapshot import Snapshot, link_states
@@ -31,6 +33,8 @@ class Stage:
         self._world = scene.world or _black_world()
         self._darkness = _black_world()
         self._stand_ins: dict[Any, Any] = {}
+        self._beam: Any = None
+        self.ao_distance = settings.lightmaps.ao_distance / level.meters_per_unit
 
         self._ghosts = self._apply_roles()
         self._visibility = {obj: [getattr(obj, ray) for ray in RAYS] for obj in snapshot.lod_ranks}
@@ -53,17 +57,46 @@ class Stage:
         light = self.snapshot.objects[name].data
         self._lights[name] = light, light.energy, light.use_shadow
 
-    def light(self, lamps: Mapping[str, float], bounces: int, alone: bool = False, shadows: bool = True) -> None:
-        """Turn on the given lamp objects, each scaled; unless they are `alone`, the sky and emitters too."""
+    def light(
+        self,
+        lamps: Mapping[str, float],
+        bounces: int,
+        alone: bool = False,
+        shadows: bool = True,
+        sky: bool = True,
+        beam: tuple[float, ...] = (),
+    ) -> None:
+        """Turn on the given lamp objects, each scaled; unless they are `alone`, emitters and the `sky` too.
+
+        A `beam` adds a white sun that gives B = 1. It is the direction towards that, and the angle that it fills.
+        """
         for name, (light, energy, use_shadow) in self._lights.items():
             light.energy = energy * lamps.get(name, 0)
             light.use_shadow = use_shadow and shadows
         for socket, gain in chain.from_iterable(self._gains.values()):
             socket.default_value = 0 if alone else gain
-        self.scene.world = self._darkness if alone else self._world
-        distance = self._settings.lightmaps.ao_distance / self.snapshot.level.meters_per_unit
-        self.scene.world.light_settings.distance = distance
+        self.scene.world = self._world if sky and not alone else self._darkness
+        self.scene.world.light_settings.distance = self.ao_distance
+        self._aim(beam)
         set_bounces(self.scene, bounces)
+        # With one sun at most there is nothing to choose between, and the tree only takes time.
+        kinds = [light.type for light, _, _ in self._lights.values() if light.energy]
+        self.scene.cycles.use_light_tree = kinds not in ([], ["SUN"]) or (any(self._gains.values()) and not alone)
+
+    def links(self, link_set: int | None) -> list[tuple[Any, str]]:
+        """The light-linking collections that the instances of a set are in, and their state in each."""
+        states = () if link_set is None else self.snapshot.link_sets[link_set]
+        return [(where, state) for where, state in zip(self.snapshot.link_collections, states, strict=False) if state]
+
+    def _aim(self, beam: tuple[float, ...]) -> None:
+        if self._beam:
+            bpy.data.batch_remove([self._beam, self._beam.data])
+        self._beam = beam and bpy.data.objects.new("GI Baker beam", bpy.data.lights.new("GI Baker beam", "SUN"))
+        if beam:
+            # A wide sun's strength is what it gives head-on, which is less than all that it sends.
+            self._beam.data.angle, self._beam.data.energy = beam[3], np.pi * (1 + np.cos(beam[3] / 2)) / 2
+            self._beam.rotation_euler = Vector(beam[:3]).to_track_quat("Z", "Y").to_euler()
+            self.scene.collection.objects.link(self._beam)
 
     def show_lod(self, lod: int) -> None:
         for obj, (rank, last) in self.snapshot.lod_ranks.items():

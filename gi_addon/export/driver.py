@@ -15,9 +15,22 @@ def stage(source: Source, target: str, staging: Path, read_blocks: BlockReader |
     """Write a target's files into an empty folder, and report on them."""
     out = Output(staging, read_blocks)
     importlib.import_module(f".{target}", __package__).write(source, out)
+    if target not in ("generic", "three"):
+        _note_omissions(source, out)
     if read_manifest(source.folder) != source.manifest:
         raise BakeError(f"The bake in {source.folder} was replaced during the export; export again")
     return {"target": target} | out.report()
+
+
+def _note_omissions(source: Source, out: Output) -> None:
+    """What an engine's own lighting has no place for."""
+    bake, generic = source.bake, "the generic and three.js targets have"
+    if any(volume.kind != "baked" for volume in bake.volumes.values()):
+        out.note(f"Transfer and propagation volumes keep the light that they were baked in; {generic} the rest")
+    if bake.occlusion or bake.movers.sources:
+        out.note(f"Occlusion volumes and capsules are left out; {generic} them")
+    if source.manifest.get("variants"):
+        out.note("Each variant is a bake of its own, in the folder variants; export those that you need")
 
 
 def export(folder: Path, target: str, destination: Path, settings: Export) -> Report:

@@ -49,7 +49,11 @@ def polynomials(normal: Array) -> Array:
 
 def holds_lamps(source: Source, out: Output) -> bool:
     """Whether the field holds the direct light of baked lamps."""
-    direct = {entry["direct"] for entry in (*source.manifest["volumes"], *source.manifest["probes"])}
+    direct = {
+        entry["direct"]
+        for entry in (*source.manifest["volumes"], *source.manifest["probes"])
+        if entry["name"] not in source.bake.occlusion
+    }
     if len(direct) > 1:
         out.note("Only some probes hold direct light, so baked lamps are off; give all the same Direct Light setting")
     return direct != {False}

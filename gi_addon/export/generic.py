@@ -1,19 +1,31 @@
 """Packed textures, the scene and shaders, for an engine of one's own."""
 
+from collections.abc import Callable
 from typing import Any
 
+from ..store.manifest import baked_variants
 from .lightmaps import Formats, pack_sheet
 from .output import Output
 from .probes import pack_probes
-from .source import Source
+from .source import Source, file_stems
 
-_AS_BAKED = ("instances", "vertex_instances", "probe_instances", "lamps", "meters_per_unit", "color_space", "sky")
+_AS_BAKED = ("instances", "vertex_instances", "probe_instances", "lamps", "meters_per_unit", "color_space")
 
 
 def write(source: Source, out: Output) -> None:
-    out.json("lighting.json", pack(source, out, source.settings.container))
+    write_levels(source, out, lambda level, folder: pack(level, folder, source.settings.container))
     out.runtime("shaders", "shaders")
     out.runtime("LICENSE", "shaders/LICENSE")
+
+
+def write_levels(source: Source, out: Output, lighting: Callable[[Source, Output], dict[str, Any]]) -> None:
+    """Write the bake's lighting.json, and each variant's in a folder of its own."""
+    variants, listed = baked_variants(source.folder, source.manifest), []
+    for (name, folder), stem in zip(variants.items(), file_stems(variants), strict=True):
+        with out.within(f"variants/{stem}") as inner:
+            inner.json("lighting.json", lighting(Source(folder, source.settings), inner) | {"variants": []})
+        listed.append({"name": name, "folder": f"variants/{stem}"})
+    out.json("lighting.json", lighting(source, out) | {"variants": listed})
 
 
 def pack(

@@ -3,7 +3,8 @@
 import json
 import math
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,14 @@ class Output:
         self.folder, self._read_blocks = folder, read_blocks
         self.textures: dict[str, dict[str, Any]] = {}
         self.notes: list[str] = []
+
+    @contextmanager
+    def within(self, name: str) -> Iterator["Output"]:
+        """A subfolder, whose files count in this report."""
+        inner = Output(self.folder / name, self._read_blocks)
+        yield inner
+        self.textures |= {f"{name}/{file}": entry for file, entry in inner.textures.items()}
+        self.notes = list(dict.fromkeys(self.notes + inner.notes))
 
     def path(self, name: str) -> Path:
         path = self.folder / name

@@ -5,14 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from ..basis.volumes import ENCODINGS, luminance_cube
+from ..basis.volumes import STORED, luminance_cube
 from ..basis.volumes.directions import LEBEDEV_14
 from ..geometry.arrays import Array
 from ..probes.volume import Volume, precedence
 from ..store import textures
+from ..store.manifest import reading
+from ..store.probes import blockers_of, read_volume, transfer_of
 from .containers import CONTAINERS
+from .movers import pack_movers
 from .output import Output
 from .source import Source, file_stems
+from .transfer import pack_transfer
 
 _FORMATS = {"half": "rgba16f", "rgb9e5": "rgb9e5", "bc6h": "bc6h"}
 _MOST_BIAS = 8  # light that is nowhere negative has no term above 3.75 times its mean
@@ -20,17 +24,28 @@ _MOST_BIAS = 8  # light that is nowhere negative has no term above 3.75 times it
 
 def pack_probes(source: Source, out: Output, container: str, blocks: bool = True) -> dict[str, Any]:
     """Write the volumes, in their order of precedence, and the clouds. Without `blocks`, RGB9E5 stands in for BC."""
-    volumes, clouds = source.bake.volumes, source.bake.clouds
-    if not CONTAINERS[container].for_gpu and (volumes or clouds):
+    volumes, clouds = source.bake.volumes | source.bake.occlusion, source.bake.clouds
+    if not CONTAINERS[container].for_gpu and (volumes or clouds or source.bake.movers.props):
         out.note(f"Volumes and point clouds are KTX2 files, since .{container} cannot hold them")
         container = "ktx2"
     stems = dict(zip(volumes, file_stems(volumes), strict=True))
-    direct = {entry["name"]: entry["direct"] for entry in source.manifest["volumes"]}
-    packed: dict[str, Any] = {"volumes": [], "probes": []}
-    for volume in precedence(list(volumes.values())):
-        format = _format(source, out, volume, blocks)
-        entry = _pack_volume(volume, out, f"volumes/{stems[volume.name]}_{{}}.{container}", format)
-        packed["volumes"].append({"name": volume.name, "direct": direct[volume.name]} | entry)
+    baked = {entry["name"]: entry for entry in source.manifest["volumes"]}
+    packed: dict[str, Any] = {"volumes": [], "occlusion": [], "probes": []} | pack_movers(source, out, container)
+    for volume in (*precedence(list(volumes.values())), *source.bake.occlusion.values()):
+        stem, format = f"volumes/{stems[volume.name]}", _format(source, out, volume, blocks)
+        entry = {"name": volume.name, "kind": volume.kind, "direct": baked[volume.name]["direct"]}
+        entry |= _pack_volume(volume, out, f"{stem}_{{}}.{container}", format)
+        with reading(source.folder):
+            whole = read_volume(baked[volume.name], source.folder, whole=volume.kind in ("transfer", "propagation"))
+        if volume.kind == "transfer":
+            size = baked[volume.name]["bytes"]
+            entry["transfer"] = pack_transfer(transfer_of(whole.more), size, out, f"{stem}_transfer.bin")
+        elif cascades := blockers_of(whole):
+            entry["cascades"] = len(cascades)
+            entry["textures"]["blockers"] = out.texture(
+                f"{stem}_blockers.{container}", textures.blockers(cascades), "rgba8"
+            )
+        packed["occlusion" if volume.kind == "occlusion" else "volumes"].append(entry)
     for stem, entry in zip(file_stems(clouds), source.manifest["probes"], strict=True):
         texture = out.texture(f"probes/{stem}.{container}", textures.cloud(clouds[entry["name"]]), "rgba32f")
         described = {key: entry[key] for key in ("name", "direct", "count", "tetrahedra")}
@@ -39,7 +54,7 @@ def pack_probes(source: Source, out: Output, container: str, blocks: bool = True
 
 
 def _format(source: Source, out: Output, volume: Volume, blocks: bool) -> str:
-    chosen = source.settings.volume_format
+    chosen = "half" if volume.kind == "occlusion" else source.settings.volume_format
     if chosen == "bc6h" and not blocks:
         out.note("This target cannot load BC6H as a 3D texture, so its volumes are RGB9E5")
         return "rgb9e5"
@@ -52,7 +67,7 @@ def _format(source: Source, out: Output, volume: Volume, blocks: bool) -> str:
 
 def _pack_volume(volume: Volume, out: Output, pattern: str, format: str) -> dict[str, Any]:
     light = textures.light(volume).astype(np.float32)
-    terms = light.reshape(-1, *volume.grid.resolution[::-1], 3)
+    terms = light.reshape(-1, *volume.grid.resolution[::-1], light.shape[-1])
     scale, bias = 1.0, 0.0
     if format == "bc1":
         scale = luminance_cube.scale(volume.values)
@@ -76,9 +91,9 @@ def _pack_volume(volume: Volume, out: Output, pattern: str, format: str) -> dict
 
 def _light_around(volume: Volume, scale: float, bias: float, texels: Array) -> Array:
     """(directions, probes, 3) B that a light texture gives. The bias would hide its error if texels were compared."""
-    terms = texels.reshape(-1, len(volume.grid), 3).copy()
+    terms = texels.reshape(-1, len(volume.grid), texels.shape[-1]).copy()
     terms[1:] -= bias * terms[0]
     terms[0] *= scale
     values = terms.swapaxes(0, 1).reshape(len(volume.grid), -1)
     normals = np.broadcast_to(LEBEDEV_14[0][:, None].astype(np.float32), (14, len(values), 3))
-    return np.stack([ENCODINGS[volume.encoding].decode(values, normal) for normal in normals])
+    return np.stack([STORED[volume.encoding].decode(values, normal) for normal in normals])

@@ -1,6 +1,8 @@
 """three.js: the generic textures as KTX2, and the ES module that loads them."""
 
-from .generic import pack
+from typing import Any
+
+from .generic import pack, write_levels
 from .output import Output
 from .source import Source
 
@@ -9,6 +11,13 @@ _PORTABLE = {"irradiance": "rgb9e5", "shadowmask": "rgba8"}
 
 
 def write(source: Source, out: Output) -> None:
+    write_levels(source, out, _lighting)
+    out.runtime("three", ".")
+    out.runtime("shaders", "shaders")
+    out.runtime("LICENSE", "LICENSE")
+
+
+def _lighting(source: Source, out: Output) -> dict[str, Any]:
     lighting = pack(source, out, "ktx2", volume_blocks=False)
     if source.settings.compress:
         packed = filter(None, (*lighting["atlases"], lighting["vertex_lightmap"]))
@@ -17,7 +26,4 @@ def write(source: Source, out: Output) -> None:
             for layer in sorted(_PORTABLE.keys() & source.layers):
                 pixels, name = source.image(sheet, layer), f"lightmaps/{sheet}_{layer}_portable.ktx2"
                 entry["portable"][layer] = out.texture(name, pixels, _PORTABLE[layer], source.mips(sheet, pixels))
-    out.json("lighting.json", lighting)
-    out.runtime("three", ".")
-    out.runtime("shaders", "shaders")
-    out.runtime("LICENSE", "LICENSE")
+    return lighting

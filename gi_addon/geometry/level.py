@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, unit
+from .memo import digest
 from .mesh import Mesh, transform_points
 
 
@@ -36,6 +38,7 @@ class Instance:
     lod_group: str = ""
     lod_level: int = 0  # rank in its group, from 0 without gaps
     lod_last: bool = True  # the group's coarsest
+    ao_volume: bool = False
 
     @property
     def baked(self) -> bool:
@@ -60,6 +63,18 @@ class Lamp:
     bounce_multiplier: float
     spot_blend: float = 0.0  # the share of the cone over which it fades
     radius: float = 0.0
+    angle: float = 0.0  # that a sun's disc fills, radians
+
+    def described(self) -> dict[str, Any]:
+        """As in the manifest."""
+        same = ("mode", "power", "radius", "angle", "spot_angle", "spot_blend", "bounce_multiplier")
+        return {
+            "name": self.name,
+            "type": self.kind.lower(),
+            "position": self.matrix[:3, 3].tolist(),
+            "direction": unit(-self.matrix[:3, 2]).tolist(),
+            "color": list(self.color),
+        } | {key: getattr(self, key) for key in same}
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +104,17 @@ class Level:
         low, high = baked.min(axis=(0, 1)), baked.max(axis=(0, 1))
         centre = np.round((low + high) / 2)
         return centre if np.abs(centre).max() > max(64, 4 * (high - low).max()) else np.zeros(3)
+
+    @cached_property
+    def digest(self) -> str:
+        """Of all that a geometric ray can meet."""
+        casting = [(number, i) for number, i in enumerate(self.instances) if i.cast]
+        placed = [(n, self.meshes[i.mesh].digest, i.matrix.tolist(), i.lod_level, i.lod_last) for n, i in casting]
+        return digest(placed, self.origin, sorted(name for name, s in self.surfaces.items() if s.see_through))
+
+    def shape_of(self, instance: Instance) -> str:
+        """A digest of its surface and its place."""
+        return digest(self.meshes[instance.mesh].digest, instance.matrix, instance.mode)
 
     def traced_matrix(self, instance: Instance) -> Array:
         """The instance's matrix into tracing space: world space less `origin`."""

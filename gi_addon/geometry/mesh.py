@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from .arrays import Array, unit
+from .memo import digest
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +28,11 @@ class Mesh:
 
     def __len__(self) -> int:
         return len(self.positions)
+
+    @cached_property
+    def digest(self) -> str:
+        """Of its shape, and of which material is where."""
+        return digest(self.positions, self.normals, self.slot, self.materials)
 
     def take(self, triangles: Array) -> "Mesh":
         return self._mapped(triangles, lambda corners: corners[triangles])

@@ -30,9 +30,11 @@ class Rays:
         for rows in slices(len(corners), 2**18):
             longest = length(edges(corners[rows])).max(axis=1)
             self.width[:-1][rows] = 2 * areas(corners[rows]) / np.maximum(longest, 1e-20)
+        self.radius = 1.74 * float(max(corners.max(initial=0), -corners.min(initial=0)))  # around zero, holding all
         self._scene = rtcore_scene.EmbreeScene(robust=True)
         if len(corners):
             mesh_construction.TriangleMesh(self._scene, np.ascontiguousarray(corners, np.float32))
+        self.cast(np.zeros((1, 3)), np.eye(3)[:1])  # the first builds the tree, which threads must not race to do
 
     def cast(self, origins: Array, directions: Array, reach: Array | float = 1e30) -> Hits:
         """Follow (n, 3) rays of unit direction."""
@@ -61,7 +63,8 @@ class Blockers(Rays):
     """
 
     def __init__(self, level: Level, lod: int = 0, opaque: bool = False) -> None:
-        corners, solid, clear, owner = [np.empty((0, 3, 3), np.float32)], [], [], []
+        corners, solid, clear, owner, worn = [np.empty((0, 3, 3), np.float32)], [], [], [], []
+        numbers = {name: number for number, name in enumerate(level.surfaces)}
         facts: dict[int, tuple[Array, Array]] = {}
         for number, instance in enumerate(level.instances):
             if not (instance.cast and instance.present_at(lod)):
@@ -77,7 +80,9 @@ class Blockers(Rays):
             solid.append(facts[instance.mesh][0][kept])
             clear.append(facts[instance.mesh][1][kept])
             owner.append(np.full(len(placed), number, np.int32))
+            worn.append(np.array([numbers[name] for name in mesh.materials], np.int32)[mesh.slot[kept]])
         super().__init__(np.concatenate(corners))
         self.solid = np.concatenate([*solid, [False]])  # part of a closed, opaque shell that faces outwards
         self.see_through = np.concatenate([*clear, [False]])
         self.instance = np.concatenate([*owner, np.array([-1], np.int32)])
+        self.material = np.concatenate([*worn, np.array([-1], np.int32)])  # its place in the level's surfaces

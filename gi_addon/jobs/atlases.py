@@ -10,8 +10,7 @@ from ..cycles.denoiser import open_image_denoise
 from ..lightmaps.denoising import Denoiser
 from ..lightmaps.pixels import first_pixels
 from ..lightmaps.repair import fill_buried
-from ..lightmaps.seams import find_seams
-from ..lightmaps.settling import settle
+from ..lightmaps.seams import Seams, find_seams
 from ..lightmaps.stitching import stitch
 from ..lightmaps.texels import gather, open_links
 from .plan import CHUNK, Plan
@@ -39,10 +38,12 @@ def bake_atlases(plan: Plan, tracer: Tracer, progress: Progress) -> AtlasLight:
     starts = first_pixels(layout.sizes)
     result = AtlasLight({})
     for atlases in _chunks(starts.tolist()):
+        if not any(placement.atlas in atlases for placement in layout.placements):
+            continue
         pixels = slice(starts[atlases.start], starts[atlases.stop])
         with progress.step("Placing samples", "place", _PLACING * (pixels.stop - pixels.start)):
             texels, sites = gather(level, layout, atlases, plan.tangents)
-            settled = settle(level, sites, plan.blockers)
+            settled = plan.settle(sites)
             network = open_image_denoise if plan.denoiser == "oidn" else None
             denoiser = Denoiser(settled.patches, texels.xy, open_links(texels, settled), network)
         field = tracer.field(settled.patches, sites.instance, denoiser if plan.denoiser != "none" else None)
@@ -54,13 +55,16 @@ def bake_atlases(plan: Plan, tracer: Tracer, progress: Progress) -> AtlasLight:
             field |= {"normal": sites.normal, "tangent": sites.tangent}
         for name, values in field.items():
             if name not in result.field:
-                result.field[name] = np.empty((starts[-1], *values.shape[1:]), np.float32)
+                result.field[name] = np.zeros((starts[-1], *values.shape[1:]), np.float32)
             result.field[name][pixels] = values[texels.nearest]
 
-    if layout.sizes and plan.settings.lightmaps.stitch:
+    if layout.placements and plan.settings.lightmaps.stitch:
         with progress.step("Stitching seams", "stitch", _STITCHING * starts[-1]):
             light = [values for name, values in result.field.items() if name not in ("normal", "tangent", "repaired")]
-            stitch(light, layout.sizes, find_seams(level, layout, plan.blockers))
+            placed = [(i.matrix.tolist(), i.lod_level, i.link_set) for i in level.instances if i.mode == "lightmap"]
+            inputs = "seams", level.digest, layout.digest, placed
+            seams = Seams(**plan.cache(inputs, lambda: vars(find_seams(level, layout, plan.blockers))))
+            stitch(light, layout.sizes, seams)
     return result
 
 

@@ -1,21 +1,28 @@
 """A whole bake, from a plan to a sealed staging folder."""
 
 import tempfile
-from dataclasses import asdict
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import bpy
 
+from ..cycles.content import read_content
 from ..cycles.stage import Stage
+from ..scene.figures import read_figures
 from ..scene.materials import export_materials
-from ..store.folder import claimed_folder, seal
+from ..store.folder import claimed_folder, seal, variant_name
 from ..store.glb import Glb
 from ..store.keeping import keep_lightmaps, merged
-from ..store.manifest import FORMAT, VERSION
+from ..store.manifest import FORMAT, VERSION, Manifest
 from ..store.scene_file import SceneFile
 from . import output
 from .atlases import atlas_cost, bake_atlases
+from .changing import ChangingBaker, Unstaged
+from .farm import DaskFarm
+from .partial import Kept
 from .plan import Plan
 from .probes import ProbeBaker, probe_cost
 from .progress import Progress
@@ -25,56 +32,87 @@ from .vertex_light import bake_vertices, vertex_cost, vertex_groups
 _WRITING = 1e-5  # guessed seconds per triangle
 
 
-def bake(scene: Any, plan: Plan, staging: Path, progress: Progress) -> None:
-    settings, report = plan.settings, plan.report()
-    old = None if settings.lightmaps.enabled else keep_lightmaps(claimed_folder(staging), staging)
-    # The materials are exported before the stage rewrites them.
+def bake(scene: Any, plan: Plan, staging: Path, progress: Progress, only: Sequence[str] = ()) -> None:
+    """With `only`, the other objects, volumes and clouds keep the light that the folder has for them."""
+    with ExitStack() as stack:
+        farm = stack.enter_context(DaskFarm(plan, progress)) if plan.settings.bake.scheduler else None
+        seal(staging, _bake(scene, plan, staging, progress, only, farm))
+
+
+def _bake(
+    scene: Any, plan: Plan, staging: Path, progress: Progress, only: Sequence[str], farm: DaskFarm | None
+) -> Manifest:
+    settings, folder = plan.settings, claimed_folder(staging)
+    kept = Kept(plan, folder, only) if only else None
+    old = None if settings.lightmaps.enabled else keep_lightmaps(folder, staging)
+    # Materials are read before the stage rewrites them.
     with progress.step("Converting materials", "materials"), tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch) / "materials.glb"
         names = export_materials(plan.snapshot, path)
         scene_file = SceneFile(plan.level, Glb.read(path), names, plan.tangents)
+        contents: dict[str, Any] = {"figures": output.write_figures(read_figures(plan.snapshot, settings), staging)}
+        unstaged = Unstaged.read(scene, plan)
+    with progress.step("Reading the scene", "snapshot"):
+        stage = Stage(scene, plan.snapshot, settings)
+        content = read_content(stage, bpy.context.view_layer) if plan.cache.enabled else None
+    tracer = Tracer(plan, stage, progress, content, farm)
 
-    tracer = Tracer(plan, Stage(scene, plan.snapshot, settings), progress)
-    groups = vertex_groups(plan) if settings.lightmaps.enabled else []
+    spared = kept.instances if kept else set()
+    fresh = replace(
+        plan, layout=replace(plan.layout, placements=[p for p in plan.layout.placements if p.instance not in spared])
+    )
+    groups = vertex_groups(plan, lambda number: settings.lightmaps.enabled and number not in spared)
+    spared_groups = vertex_groups(plan, lambda number: settings.lightmaps.enabled and number in spared)
     writing = _WRITING * sum(map(len, plan.level.meshes))
     progress.expect(atlas_cost(plan, tracer) + vertex_cost(groups, tracer) + probe_cost(plan, tracer) + writing)
-    atlases = bake_atlases(plan, tracer, progress)
+    atlases = bake_atlases(fresh, tracer, progress)
     vertices = bake_vertices(plan, groups, tracer, progress)
-    probes = ProbeBaker(plan, tracer, progress)
-    volumes, clouds = probes.volumes(), probes.clouds()
+    changing = ChangingBaker(plan, tracer, progress, unstaged)
+    probes = ProbeBaker(plan, tracer, progress, changing)
+    volumes, clouds = probes.volumes(kept.volumes if kept else {}), probes.clouds(kept.clouds if kept else {})
+    contents["props"] = output.write_props(plan, changing.props(), staging)
 
     with progress.step("Writing", "write", writing):
-        contents = output.write_atlases(plan, atlases.field, scene_file, staging)
-        contents |= output.write_vertices(plan, groups, vertices, scene_file, staging)
-        contents |= output.write_probes(plan, volumes, clouds, staging)
+        contents |= output.write_atlases(plan, atlases.field, scene_file, staging, kept)
+        contents |= output.write_vertices(plan, groups + spared_groups, vertices, scene_file, staging, kept)
+        contents |= output.write_probes(plan, volumes, clouds, staging, kept)
         if not old:
             contents["probe_instances"] = output.write_probe_lit(plan, scene_file)
             scene_file.glb.write(staging / "scene.glb")
-    resolved = asdict(settings)
+    manifest: Manifest = _head(plan) | contents | {"partial": bool(kept), "material_colors": unstaged.colors}
+    manifest["warnings"] += map(asdict, probes.notices)
+    manifest["stats"] |= {
+        "texels": atlases.texels,
+        "repaired_texels": atlases.repaired,
+        "vertices": len(vertices.get("light", ())),
+        "probes": sum(len(volume.grid) for volume in volumes) + sum(len(cloud.values) for cloud in clouds),
+        "paths": tracer.paths,
+        "cached": dict(plan.cache.found),
+        "seconds": progress.seconds,
+    }
+    manifest["stats"] |= farm.stats if farm else {}
+    return merged(manifest, old) if old else manifest
+
+
+def _head(plan: Plan) -> Manifest:
+    """All of the manifest that the plan decides."""
+    settings, report, resolved = plan.settings, plan.report(), asdict(plan.settings)
     resolved["bake"] |= {"samples": settings.samples, "bounces": settings.bounces}
     resolved["lightmaps"] |= {"texels_per_meter": plan.layout.density, "layers": plan.layers, "denoise": plan.denoiser}
-    manifest = {
+    others = [] if plan.variant else settings.variants
+    return {
         "format": FORMAT,
         "version": VERSION,
         "scene": "scene.glb",
-        **contents,
         "lamps": output.describe_lamps(plan),
-        "warnings": [*report["warnings"], *map(asdict, probes.notices)],
+        "variant": plan.variant and asdict(plan.variant),
+        "variants": [{"name": variant.name, "folder": variant_name(variant.name)} for variant in others],
+        "warnings": report["warnings"],
         "left_out": report["left_out"],
         "meters_per_unit": plan.level.meters_per_unit,
         "color_space": bpy.data.colorspace.working_space if bpy.app.version >= (5, 0) else "Linear Rec.709",
         "blender": bpy.app.version_string,
         "settings": resolved,
         "fingerprint": plan.fingerprint,
-        "stats": {
-            "texels": atlases.texels,
-            "repaired_texels": atlases.repaired,
-            "vertices": len(vertices.get("light", ())),
-            "probes": sum(len(volume.grid) for volume in volumes) + sum(len(cloud.values) for cloud in clouds),
-            "coverage": report["coverage"],
-            "paths": tracer.paths,
-            "device": plan.device.name,
-            "seconds": progress.seconds,
-        },
+        "stats": {"coverage": report["coverage"], "device": plan.device.name},
     }
-    seal(staging, merged(manifest, old) if old else manifest)

@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from .. import limits
 from ..atlas.layout import Layout, lay_out
 from ..basis import LAYERS
@@ -14,15 +16,21 @@ from ..geometry.arrays import Array
 from ..geometry.level import Lamp, Level
 from ..geometry.mesh import Mesh
 from ..geometry.orientation import orientation_notices
+from ..geometry.patches import Patches
 from ..geometry.rays import Blockers
 from ..geometry.tangents import corner_tangents
+from ..lightmaps.settling import Settled, settle
 from ..lightmaps.shadowmask import assign_channels
+from ..lightmaps.sites import Sites
 from ..probes.sources import Sources
+from ..scene import variants
 from ..scene.checks import file_notices
 from ..scene.fingerprint import Fingerprint, fingerprint
 from ..scene.snapshot import Snapshot, take_snapshot
 from ..scene.volumes import read_sources
 from ..settings.schema import Settings
+from ..settings.variants import Variant, find_variant
+from ..store.cache import Cache
 from .progress import Progress
 
 _PLANNING = 0.08  # of the progress bar
@@ -41,6 +49,10 @@ class Plan:
     notices: list[Notice]
     sources: Sources
     fingerprint: Fingerprint
+    cache: Cache = field(default_factory=Cache)
+    variant: Variant | None = None
+    shared: Snapshot | None = None  # of all that any variant shows, if there are variants
+    allow_scripts: bool = False
     _blockers: dict[int, Blockers] = field(default_factory=dict)
 
     @property
@@ -65,6 +77,18 @@ class Plan:
             self._blockers[lod] = Blockers(self.level, lod)
         return self._blockers[lod]
 
+    def settle(self, sites: Sites) -> Settled:
+        def work() -> dict[str, Array]:
+            settled = settle(self.level, sites, self.blockers)
+            return {"position": settled.patches.position, "axes": settled.patches.axes} | {
+                name: getattr(settled, name) for name in ("walls", "buried", "tight")
+            }
+
+        lods = np.array([instance.lod_level for instance in self.level.instances])[sites.instance]
+        given = sites.position, sites.lift, sites.normal, sites.axes, sites.instance, lods
+        found = self.cache(("samples", self.level.digest, *given), work)
+        return Settled(Patches(found.pop("position"), sites.normal, found.pop("axes")), **found)
+
     def report(self) -> dict[str, Any]:
         """What `check` prints."""
         pixels = [width * height for width, height in self.layout.sizes]
@@ -85,21 +109,36 @@ class Plan:
             "memory": memory | {"bake_bytes": int(working)},
             "device": self.device.name,
             "denoiser": self.denoiser,
+            "variants": [variant.name for variant in self.settings.variants],
         }
 
 
-def make_plan(scene: Any, view_layer: Any, settings: Settings, progress: Progress) -> Plan:
-    device, denoiser = choose_device(settings.bake.device), choose_denoiser(settings.lightmaps.denoise)
+def make_plan(
+    scene: Any, view_layer: Any, settings: Settings, progress: Progress, cache: Cache | None = None, variant: str = ""
+) -> Plan:
+    """The scene is left as the `variant` of that name shows it."""
+    device, cache = choose_device("cpu" if settings.bake.scheduler else settings.bake.device), cache or Cache()
+    denoiser, chosen = (
+        choose_denoiser(settings.lightmaps.denoise),
+        find_variant(settings.variants, variant) if variant else None,
+    )
     with progress.step("Reading the scene", "snapshot"):
-        untouched = fingerprint(scene, view_layer)
+        untouched = fingerprint(scene, view_layer, asdict(chosen) if chosen else None)
         neutralise(scene, view_layer, device)
-        snapshot = take_snapshot(scene, view_layer, settings)
+        # UVs and probe grids are made for all that any variant shows, so that each variant gets the same.
+        with variants.apply(scene, view_layer, variants.everything(settings.variants)):
+            snapshot = whole = take_snapshot(scene, view_layer, settings)
+            sources = read_sources(scene, view_layer, whole, settings)
+        if settings.variants:
+            variants.apply(scene, view_layer, chosen or Variant(""))
+            snapshot = take_snapshot(scene, view_layer, settings)
         level = snapshot.level
-        sources = read_sources(scene, view_layer, snapshot, settings)
         _require_bakeable(level, settings, sources)
     with progress.step("Unwrapping", "unwrap"):
-        mapped = level if settings.lightmaps.enabled else replace(level, instances=[])
-        layout = lay_out(mapped, settings, lambda done: progress.mark("Unwrapping", _PLANNING * done))
+        mapped = whole.level if settings.lightmaps.enabled else replace(level, instances=[])
+        layout = lay_out(mapped, settings, lambda done: progress.mark("Unwrapping", _PLANNING * done), cache)
+        if settings.variants and settings.lightmaps.enabled:
+            layout = layout.for_part(whole.level, level)
     with progress.step("Checking", "check"):
         channels, crowded = assign_channels(level)
         notices = [*file_notices(scene, snapshot, settings), *orientation_notices(level), *layout.notices, *crowded]
@@ -107,13 +146,28 @@ def make_plan(scene: Any, view_layer: Any, settings: Settings, progress: Progres
         message = "No lamp is in Shadowmask mode, so the shadowmask is empty. Set the mode of the lamps that need it."
         notices.append(Notice("empty-shadowmask", "", message))
     layers = tuple(dict.fromkeys((*settings.layers, *(["shadowmask"] if channels else []))))
-    return Plan(settings, device, denoiser, snapshot, layout, layers, channels, notices, sources, untouched)
+    return Plan(
+        settings,
+        device,
+        denoiser,
+        snapshot,
+        layout,
+        layers,
+        channels,
+        notices,
+        sources,
+        untouched,
+        cache,
+        chosen,
+        whole if settings.variants else None,
+    )
 
 
 def _require_bakeable(level: Level, settings: Settings, sources: Sources) -> None:
-    if not sources and not settings.lightmaps.enabled:
+    probes = sources or any(instance.ao_volume for instance in level.instances)
+    if not probes and not settings.lightmaps.enabled:
         raise InputError("There is nothing to bake: lightmaps are off, and the scene has no volume or point cloud")
-    if not sources and not any(instance.baked for instance in level.instances):
+    if not probes and not any(instance.baked for instance in level.instances):
         reasons = [f"{i.owner!r}: it is animated or probe-lit" for i in level.instances if i.mode == "probe"]
         reasons += [f"{name!r}: {reason}" for name, reason in level.left_out.items()]
         why = "; ".join(reasons[:3]) or "it has no faces, or is not the kind of file that its name says"

@@ -6,11 +6,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from ..errors import BakeError, InputError
 from ..store.folder import Claim
@@ -18,14 +19,45 @@ from .progress import Status, Step
 from .request import Request
 
 
-class Job:
-    """One bake into `out`, or one check when that is None. Close it, whatever happens."""
+class Running(ABC):
+    """Work in the background. Close it, whatever happens."""
+
+    report: dict[str, Any] | None = None  # what `check` prints, once a worker has planned
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    @abstractmethod
+    def status(self) -> Status: ...
+
+    @abstractmethod
+    def poll(self) -> bool: ...
+
+    @abstractmethod
+    def finish(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def wait(self, progress: Callable[[Status], Any] | None = None) -> dict[str, Any]:
+        while not self.poll():
+            if progress:
+                progress(self.status)
+            time.sleep(0.05)
+        return self.finish()
+
+
+class Job(Running):
+    """One bake into `out`, or one check when that is None."""
 
     _WORKER = "jobs.worker"  # the module whose `run` the worker calls
 
     def __init__(self, prepare: Callable[[Path], Request], out: Path | None, source: Path | None = None) -> None:
         """`prepare` makes the request, and may put files in the job's own folder. `source` is never overwritten."""
-        self.report: dict[str, Any] | None = None  # what `check` prints, once the worker has planned
         self._step, self._heard = Step(), time.monotonic()
         self._outcome: dict[str, Any] = {}
         self._unread = b""
@@ -42,12 +74,6 @@ class Job:
             self._process = _start(self._folder)
             stack.callback(_stop, self._process)
             self._cleanup = stack.pop_all()
-
-    def __enter__(self) -> "Job":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         """Stop the worker if it still runs, and remove all that it has not committed."""
@@ -82,13 +108,6 @@ class Job:
         except OSError as error:
             raise BakeError(f"Cannot replace {error.filename2 or error.filename}: {error.strerror}") from error
 
-    def wait(self, progress: Callable[[Status], Any] | None = None) -> dict[str, Any]:
-        while not self.poll():
-            if progress:
-                progress(self.status)
-            time.sleep(0.05)
-        return self.finish()
-
     def _failure(self) -> BakeError:
         log = (self._folder / "worker.log").read_text(encoding="utf-8", errors="replace").strip().splitlines()
         code, stage = self._process.returncode, self._step.stage
@@ -102,6 +121,10 @@ class Job:
             error = BakeError(f"The worker stopped with status {code} at the stage {stage!r}: {cause}")
         error.add_note(self._outcome.get("details") or "\n".join(log[-20:]))
         return error
+
+
+class RelightJob(Job):
+    _WORKER = "jobs.relight_worker"
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:

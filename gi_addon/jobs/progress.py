@@ -60,17 +60,37 @@ class Progress:
 
     @contextmanager
     def step(self, stage: str, timer: str, cost: float = 0) -> Iterator[None]:
+        with self.timing(timer):
+            end = self._begin(stage, cost)
+            yield
+        self._done = max(self._done, end)
+
+    def advance(self, stage: str, cost: float) -> None:
+        """Report work that was done elsewhere."""
+        self._done = min(self._done + cost * self._per_cost, 1)
+        self._begin(stage, 0)
+
+    def skip(self, cost: float) -> None:
+        """Work that turns out to be needless, and so tells nothing of the pace."""
+        self._done, self._paced_from = (
+            min(value + cost * self._per_cost, 1) for value in (self._done, self._paced_from)
+        )
+
+    @contextmanager
+    def timing(self, timer: str) -> Iterator[None]:
+        timed, began = sum(self._seconds.values()), time.monotonic()
+        yield
+        # A step within this one has its own timer.
+        own = time.monotonic() - began - (sum(self._seconds.values()) - timed)
+        self._seconds[timer] += own
+
+    def _begin(self, stage: str, cost: float) -> float:
         start, began = self._done, time.monotonic()
         end = min(start + cost * self._per_cost, 1)
         # Costs are guessed in seconds; the guess counts as one second's worth of evidence.
         pace = (start - self._paced_from + self._per_cost) / (began - self._paced_since + 1)
         self._send(Step(stage, start, end, pace if self._per_cost else 0))
-        timed = sum(self._seconds.values())
-        yield
-        self._done = max(self._done, end)
-        # A step within this one has its own timer.
-        own = time.monotonic() - began - (sum(self._seconds.values()) - timed)
-        self._seconds[timer] += own
+        return end
 
     @property
     def seconds(self) -> dict[str, float]:

@@ -17,6 +17,10 @@ class Request:
     staging: str = ""  # where to write the bake; empty only checks
     active: tuple[str, str] | None = None  # for a copy of an open file: its scene and view layer
     exports: dict[str, str] = field(default_factory=dict)  # each target's staging folder; `scene` is then a bake
+    variant: str = ""  # empty for the scene as it is
+    only: list[str] = field(default_factory=list)  # for a partial bake, the objects, volumes and clouds to trace
+    cache: str = ""  # its folder
+    bake: str = ""  # the folder that is relit; `scene` is then the atmosphere
 
 
 def require_scene_file(path: Path) -> None:

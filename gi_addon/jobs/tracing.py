@@ -1,59 +1,55 @@
 """Measure a light field at patches, in batches."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from ..basis.field import Field, from_side_lobes, side_lobes
-from ..cycles.meter import Meter
+from ..cycles.content import Content
 from ..cycles.stage import Stage
-from ..geometry.arrays import Array, members
+from ..geometry.arrays import Array, members, slices
 from ..geometry.patches import Patches
 from ..lightmaps.bilateral import variance_of_halves, variance_of_neighbours
 from ..lightmaps.denoising import Denoiser
+from .batches import Answers, Batch, Farm, Pass, Tagged
 from .plan import Plan
 from .progress import Progress
 
-# Noise depends on the batches, so their size must not depend on the machine.
-BATCH = 2**19
 _VISIBILITY_SAMPLES = 64  # AO and shadows are between 0 and 1, so they need no more
+_PARTS = 16  # of a pass, so that a farm can share it and a killed bake loses little
 
 Lobes = Callable[[Array], Array]  # (n, 3) normals → (k, n, 3) lobes
+Passes = list[tuple[Pass, float]]  # each with its gain
 
 
 @dataclass(frozen=True)
-class Pass:
-    """One arrangement of the stage, and what is measured under it."""
-
-    label: str
-    quantity: str
+class Ask:
+    item: Pass
+    lobes: Lobes
     samples: int
-    lamps: dict[str, float]
-    bounces: int = 0
-    alone: bool = False
-    shadows: bool = True
-    directional: bool = False
-
-    @property
-    def halves(self) -> int:
-        """Sharp light is measured twice, which tells its noise from its edges."""
-        return 1 if self.quantity == "indirect" else 2
-
-    @property
-    def side_samples(self) -> int:
-        return -(-self.samples // 3)
+    salt: str = ""
 
 
 class Tracer:
-    def __init__(self, plan: Plan, stage: Stage, progress: Progress) -> None:
-        self._plan, self._stage, self._progress = plan, stage, progress
-        self._meter = Meter(stage, plan.settings.bake.seed)
+    def __init__(
+        self, plan: Plan, stage: Stage, progress: Progress, content: Content | None = None, farm: Farm | None = None
+    ) -> None:
+        self._plan, self._progress = plan, progress
+        self._answers = Answers(stage, progress, self._batch_cost, plan.cache, content, farm)
         self._passes = dict(_passes(plan))
         self._kinds = np.array([(i.lod_level, i.link_set) for i in plan.level.instances])
-        self.paths = 0
+        # Every call loads the scene anew, so a heavier scene gets larger batches. Their size must not depend on the
+        # machine, since noise depends on it; nor on what casts nothing, or adding such a thing would void the cache.
+        meshes = {instance.mesh for instance in plan.level.instances if instance.cast}
+        weight = 2 ** round(np.log2(sum(len(plan.level.meshes[mesh]) for mesh in meshes) + 1))
+        self._least_paths, self._most_points = max(32 * weight, 2**20), int(np.clip(weight, 2**19, 2**22))
+
+    @property
+    def paths(self) -> int:
+        """Those that were traced, and not found in the cache."""
+        return round(self._answers.paths)
 
     def cost(self, points: float, denoised: bool) -> float:
         """Guessed seconds for `field`."""
@@ -66,61 +62,85 @@ class Tracer:
 
     def field(self, patches: Patches, instance: Array, denoiser: Denoiser | None) -> Field:
         """Everything that the plan's layers need, at patches on the given (n,) instances."""
-        measure = partial(self._measure, patches=patches, instance=instance)
+        asks = {}
+        for name, item in self._passes.items():
+            asks[name] = Ask(item, copies(item.halves), -(-item.samples // item.halves))
+            if item.directional:
+                asks[f"{name} sides"] = Ask(item, side_lobes, item.side_samples)
+        readings = self._measure(asks, patches, instance)
+
         field: Field = {}
-        # A path's direct and indirect parts are traced apart, and count as one.
-        self.paths += len(patches) * self._passes["direct"].samples
         gains = {"direct": 1, "indirect": self._plan.settings.bake.bounce_multiplier, "ao": 1}
-        for name, gain in gains.items():
-            if (item := self._passes.get(name)) is None:
-                continue
-            flat = measure(item, _copies(item.halves), -(-item.samples // item.halves))
-            sides = measure(item, side_lobes, item.side_samples) if item.directional else flat[:0]
-            self.paths += len(patches) * (item.side_samples * len(sides) * (name != "indirect"))
-            self.paths += len(patches) * item.samples * (name == "ao")
-            value, sides = self._filtered(flat, sides, denoiser)
+        for name in filter(readings.__contains__, gains):
+            flat = readings.pop(name)
+            value, sides = self._filtered(flat, readings.pop(f"{name} sides", flat[:0]), denoiser)
             key = "ao" if name == "ao" else "light"
             parts = {key: value}
-            if item.directional:
+            if len(sides):
                 parts[f"{key}_lateral"], parts[f"{key}_ambient"] = from_side_lobes(sides, side_lobes(patches.normal))
-            field |= {entry: field.get(entry, 0) + gain * values for entry, values in parts.items()}
+            field |= {entry: field.get(entry, 0) + gains[name] * values for entry, values in parts.items()}
 
         if "mask" in self._plan.needs:
             field["mask"] = np.zeros((len(patches), 4), np.float32)
         for channel in sorted(set(self._plan.channels.values())):
-            lit, bare = (self._passes[f"{kind} {channel}"] for kind in ("shadowed", "unshadowed"))
             # Both passes draw the same paths, so all noise but the shadow's own cancels in the ratio.
-            over, under = (measure(p, _copies(2), -(-p.samples // 2)).sum(axis=2, keepdims=True) for p in (lit, bare))
-            self.paths += 2 * len(patches) * lit.samples
+            over, under = (readings[f"{kind} {channel}"].sum(axis=2)[..., None] for kind in ("shadowed", "unshadowed"))
             halves = np.minimum(over / np.maximum(under.mean(axis=0), 1e-20), 2)
             field["mask"][:, channel] = self._filtered(halves, halves[:0], denoiser)[0][:, 0]
         return field
 
-    def probes(self, positions: Array, normals: Array, samples: int, lamps_direct: bool) -> Array:
-        """(n, k, 3) B at (n, 3) points in tracing space, for each of (k, 3) normals. At most a batch of them."""
-        lobes = np.tile(normals, (len(positions), 1))
-        patches = Patches(np.repeat(positions, len(normals), axis=0), lobes, np.zeros((len(lobes), 2, 3)))
-        total = np.zeros((len(lobes), 3), np.float32)
-        self._stage.show_lod(0)
-        for item, gain in self._probe_passes(lamps_direct):
-            self._stage.light(item.lamps, item.bounces)
-            with self._progress.step("Tracing probes", "trace", self._trace_cost(item, len(lobes), samples)):
-                total += gain * self._meter.measure(patches, lobes, item.quantity, samples)
-        self.paths += len(lobes) * samples
-        return total.reshape(-1, len(normals), 3)
+    def probes(self, positions: Array, normals: Array, samples: int, passes: Passes) -> Array:
+        """(n, k, 3) B at (n, 3) points in tracing space, for each of (k, 3) normals."""
+        total = np.zeros((len(passes), len(positions), len(normals), 3), np.float32)
 
-    def probe_cost(self, readings: int, samples: int) -> float:
+        def hear(number: int, rows: slice, readings: Array) -> None:
+            total[number, rows] = passes[number][1] * readings
+
+        self.probes_by_pass(positions, normals, samples, [item for item, _ in passes], hear)
+        return total.sum(axis=0)
+
+    def probes_by_pass(
+        self,
+        positions: Array,
+        normals: Array,
+        samples: int,
+        items: Sequence[Pass],
+        hear: Callable[[int, slice, Array], None],
+    ) -> None:
+        """`hear` gets a pass's number, some rows of the points, and their (m, k, 3) B."""
+
+        def batches() -> Iterator[Tagged]:
+            count = len(normals) * len(positions)
+            parts = self._parts(count, samples, max(_PARTS // len(items), 1))
+            for rows in slices(len(positions), -(-len(positions) // parts)):
+                lobes = np.tile(normals, (rows.stop - rows.start, 1))
+                patches = Patches(np.repeat(positions[rows], len(normals), axis=0), lobes, np.zeros((len(lobes), 2, 3)))
+                for number, item in enumerate(items):
+                    salt = "".join(map(str, item.beam))
+                    yield (number, rows), Batch(item, patches, lobes, samples, self._plan.settings.bake.seed, salt)
+
+        self._answers.run(batches(), lambda tag, values: hear(tag[0], tag[1], values.reshape(-1, len(normals), 3)))
+
+    def probe_cost(self, readings: int, samples: int, passes: Passes) -> float:
         """Guessed seconds for `probes`."""
-        return sum(self._trace_cost(item, readings, samples) for item, _ in self._probe_passes(True))
+        return sum(self._trace_cost(item, readings, samples) for item, _ in passes)
 
-    def _probe_passes(self, lamps_direct: bool) -> list[tuple[Pass, float]]:
-        """Probes are not denoised, so one pass does for both parts unless the artist has set them apart."""
-        direct, indirect = self._passes["direct"], self._passes.get("indirect")
+    def probe_passes(self, lamps_direct: bool, atmosphere: bool = True) -> Passes:
+        """Probes are not denoised, so one pass does for both parts unless the artist has set them apart.
+
+        Without `atmosphere`, the sky and suns are off.
+        """
+        suns = {lamp.source for lamp in self._plan.level.lamps if lamp.kind == "SUN" and not atmosphere}
+        direct, indirect = (
+            item and replace(item, label="Tracing probes", sky=atmosphere, lamps=_without(item.lamps, suns))
+            for item in (self._passes["direct"], self._passes.get("indirect"))
+        )
+        assert direct
         direct, gain = direct if lamps_direct else replace(direct, lamps={}), self._plan.settings.bake.bounce_multiplier
         if indirect is None:
             return [(direct, 1)]
         if gain == 1 and direct.lamps == indirect.lamps:
-            return [(replace(indirect, quantity="light"), 1)]
+            return [(replace(indirect, quantity="light", share=1), 1)]
         return [(direct, 1), (indirect, gain)]
 
     def _filtered(self, flat: Array, sides: Array, denoiser: Denoiser | None) -> tuple[Array, Array]:
@@ -134,22 +154,45 @@ class Tracer:
             value, others = denoiser(value, variance, sides.transpose(1, 0, 2).reshape(len(value), -1))
         return value, others.reshape(len(value), len(sides), value.shape[1]).transpose(1, 0, 2)
 
-    def _measure(self, item: Pass, lobes: Lobes, samples: int, patches: Patches, instance: Array) -> Array:
-        """(k, n, c) readings of each patch's k lobes."""
-        self._stage.light(item.lamps, item.bounces, item.alone, item.shadows)
-        count = len(lobes(patches.normal[:1]))
-        result = np.empty((count, len(patches), 3), np.float32)
-        kinds = self._kinds[instance]
-        for group in members(kinds[:, 0] * (kinds[:, 1].max() + 1) + kinds[:, 1]):
-            lod, link_set = kinds[group[0]].tolist()
-            self._stage.show_lod(lod)
-            for rows in np.array_split(group, -(-len(group) * count // BATCH)):
-                with self._progress.step(item.label, "trace", count * self._trace_cost(item, len(rows), samples)):
-                    directions = lobes(patches.normal[rows]).reshape(-1, 3)
-                    asked = patches.take(np.tile(rows, count))
-                    values = self._meter.measure(asked, directions, item.quantity, samples, link_set)
-                    result[:, rows] = values.reshape(count, -1, 3)
-        return result.mean(axis=2, keepdims=True) if item.quantity == "ao" else result
+    def _measure(self, asks: dict[str, Ask], patches: Patches, instance: Array) -> dict[str, Array]:
+        """For each ask, (k, n, c) readings of each patch's k lobes. They go out together, so that no farm idles."""
+        results = {
+            name: np.empty(
+                (len(ask.lobes(patches.normal[:1])), len(patches), 1 if ask.item.quantity == "ao" else 3), np.float32
+            )
+            for name, ask in asks.items()
+        }
+        kinds, seed = self._kinds[instance], self._plan.settings.bake.seed
+        groups = members(kinds[:, 0] * (kinds[:, 1].max(initial=0) + 1) + kinds[:, 1])
+
+        def batches() -> Iterator[Tagged]:
+            # The costliest first, which leaves the short ones to even out a farm's last minute.
+            for name, ask in sorted(asks.items(), key=lambda entry: -entry[1].item.bounces):
+                count = len(results[name])
+                for group in groups:
+                    parts = min(self._parts(len(group) * count, ask.samples, _PARTS), len(group))
+                    for rows in np.array_split(group, parts):
+                        asked, lobes = (
+                            patches.take(np.tile(rows, count)),
+                            ask.lobes(patches.normal[rows]).reshape(-1, 3),
+                        )
+                        yield (
+                            (name, rows),
+                            Batch(ask.item, asked, lobes, ask.samples, seed, ask.salt, *kinds[rows[0]].tolist()),
+                        )
+
+        def hear(tag: tuple[str, Array], values: Array) -> None:
+            result, rows = results[tag[0]], tag[1]
+            result[:, rows] = values.reshape(len(result), -1, 3)[..., : result.shape[2]]
+
+        self._answers.run(batches(), hear)
+        return results
+
+    def _parts(self, points: int, samples: int, wanted: int) -> int:
+        return max(-(-points // self._most_points), min(points * samples // self._least_paths, wanted), 1)
+
+    def _batch_cost(self, batch: Batch) -> float:
+        return self._trace_cost(batch.item, len(batch.lobes), batch.samples)
 
     def _trace_cost(self, item: Pass, points: float, samples: int) -> float:
         per_path = 2e-8 if self._plan.device.gpu else 4e-6 / (os.cpu_count() or 1)
@@ -159,30 +202,30 @@ class Tracer:
         return points * (2e-5 if self._plan.denoiser == "oidn" else 6e-6)
 
 
-def _copies(count: int) -> Lobes:
+def copies(count: int) -> Lobes:
     return lambda normals: np.broadcast_to(normals, (count, *normals.shape))
+
+
+def _without(lamps: dict[str, float], names: set[str]) -> dict[str, float]:
+    return {name: gain for name, gain in lamps.items() if name not in names}
 
 
 def _passes(plan: Plan) -> Iterator[tuple[str, Pass]]:
     settings, needs, lamps = plan.settings, plan.needs, plan.level.lamps
-    samples, directional = settings.samples, "light_lateral" in needs
+    samples, few = settings.samples, min(settings.samples, _VISIBILITY_SAMPLES)
+    bounces = settings.bounces if settings.bake.bounce_multiplier else 0
     baked = {lamp.source: 1.0 for lamp in lamps if plan.lamp_mode(lamp) == "baked"}
-    yield "direct", Pass("Tracing direct light", "direct", samples, baked, directional=directional)
-    if settings.bounces and settings.bake.bounce_multiplier:
+    direct = Pass("Tracing direct light", "direct", samples, baked, directional="light_lateral" in needs)
+    yield "direct", replace(direct, share=0.5) if bounces else direct
+    if bounces:
         bouncing = {lamp.source: lamp.bounce_multiplier for lamp in lamps if lamp.mode != "ignore"}
         yield (
             "indirect",
-            Pass("Tracing bounces", "indirect", samples, bouncing, settings.bounces, directional=directional),
+            replace(direct, label="Tracing bounces", quantity="indirect", lamps=bouncing, bounces=bounces, share=0.5),
         )
     if "ao" in needs:
-        yield (
-            "ao",
-            Pass("Tracing occlusion", "ao", min(samples, _VISIBILITY_SAMPLES), {}, directional="ao_lateral" in needs),
-        )
-    for channel in set(plan.channels.values()):
+        yield "ao", Pass("Tracing occlusion", "ao", few, {}, directional="ao_lateral" in needs)
+    for channel in sorted(set(plan.channels.values())):
         own = {name: 1.0 for name, assigned in plan.channels.items() if assigned == channel}
         for kind in ("shadowed", "unshadowed"):
-            item = Pass(
-                "Tracing shadows", "direct", min(samples, _VISIBILITY_SAMPLES), own, 0, True, kind == "shadowed"
-            )
-            yield f"{kind} {channel}", item
+            yield f"{kind} {channel}", Pass("Tracing shadows", "direct", few, own, 0, True, kind == "shadowed")

@@ -1,7 +1,7 @@
 """Bake the vertex-lit instances of a plan."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,6 @@ from ..atlas.classes import without_shear
 from ..basis.field import Field
 from ..geometry.arrays import Array, length, slices
 from ..geometry.mesh import Mesh
-from ..lightmaps.settling import settle
 from ..lightmaps.sites import Sites, sites_on
 from ..lightmaps.vertices import Scatter, fit, light_vertices, scatter
 from .plan import Plan
@@ -36,10 +35,10 @@ class VertexGroup:
         return len(self.copies) * len(self.points.triangle)
 
 
-def vertex_groups(plan: Plan) -> list[VertexGroup]:
+def vertex_groups(plan: Plan, wanted: Callable[[int], bool] = lambda instance: True) -> list[VertexGroup]:
     level, copies = plan.level, defaultdict(list)
     for number, instance in enumerate(level.instances):
-        if instance.mode == "vertex":
+        if instance.mode == "vertex" and wanted(number):
             mesh, matrix = without_shear(level.meshes[instance.mesh], instance.matrix)
             copies[mesh].append((number, matrix))
     groups = []
@@ -64,7 +63,7 @@ def bake_vertices(plan: Plan, groups: list[VertexGroup], tracer: Tracer, progres
         cost = _FITTING * sum(group.size for group in batch) / 2
         with progress.step("Placing samples", "place", cost):
             sites = Sites.join([_sites(plan, g, g.points.triangle, g.points.weights) for g in batch])
-            settled = settle(plan.level, sites, plan.blockers)
+            settled = plan.settle(sites)
         field = tracer.field(settled.patches, sites.instance, None)
         with progress.step("Fitting vertices", "fit", cost):
             start = 0
@@ -76,6 +75,13 @@ def bake_vertices(plan: Plan, groups: list[VertexGroup], tracer: Tracer, progres
                 fields.append(_fitted(plan, group, own, unseen))
                 start = rows.stop
     return {name: np.concatenate([field[name] for field in fields]) for name in fields[0]} if fields else {}
+
+
+def vertex_sites(plan: Plan, group: VertexGroup, inset: float = 0) -> Sites:
+    """At the stored vertices, or a share of the way into a triangle of each."""
+    return _sites(
+        plan, group, group.first // 3, (np.eye(3) * (1 - 3 * inset) + inset).astype(np.float32)[group.first % 3]
+    )
 
 
 def _sites(plan: Plan, group: VertexGroup, triangle: Array, weights: Array) -> Sites:
@@ -90,7 +96,7 @@ def _fitted(plan: Plan, group: VertexGroup, samples: Field, buried: Array) -> Fi
     copies = len(group.copies)
     rows = (vertex.ravel()[group.first] + len(first) * np.arange(copies)[:, None]).ravel()
     field = {name: values[rows] for name, values in fit(samples, buried, group.points, vertex, copies).items()}
-    corners = _sites(plan, group, group.first // 3, np.eye(3, dtype=np.float32)[group.first % 3])
+    corners = vertex_sites(plan, group)
     return field | {"normal": corners.normal, "tangent": corners.tangent}
 
 

@@ -3,7 +3,7 @@
 import json
 import traceback
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,12 @@ import bpy
 from ..errors import BakeError, InputError
 from ..scene import loading, properties
 from ..settings.loading import resolve
+from ..store.cache import Cache
 from . import pipeline
 from .plan import Plan, make_plan
 from .progress import Progress
 from .request import Request
+from .versions import programs
 
 
 def serve(run: Callable[[Request, Callable[..., None]], dict[str, Any]], request: Request, events: Path) -> None:
@@ -50,8 +52,10 @@ def load(request: Request, progress: Progress) -> Plan:
             window.scene = scenes[request.active[0]]
             window.view_layer = window.scene.view_layers[request.active[1]]
     scene = bpy.context.scene
-    settings = resolve([properties.saved_settings(scene), *request.overrides])
-    return make_plan(scene, bpy.context.view_layer, settings, progress)
+    settings = resolve([properties.saved_settings(scene), properties.saved_variants(scene), *request.overrides])
+    cache = Cache(Path(request.cache), settings.bake.cache_size * 2**30, programs()) if request.cache else Cache()
+    plan = make_plan(scene, bpy.context.view_layer, settings, progress, cache, request.variant)
+    return replace(plan, allow_scripts=request.allow_scripts)
 
 
 def run(request: Request, send: Callable[..., None]) -> dict[str, Any]:
@@ -60,5 +64,5 @@ def run(request: Request, send: Callable[..., None]) -> dict[str, Any]:
     report = plan.report()
     send(report=report)
     if request.staging:
-        pipeline.bake(bpy.context.scene, plan, Path(request.staging), progress)
+        pipeline.bake(bpy.context.scene, plan, Path(request.staging), progress, request.only)
     return report

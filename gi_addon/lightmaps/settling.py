@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from ..geometry.arrays import Array, dot, length, members, perpendicular, slices
 from ..geometry.level import Level
 from ..geometry.patches import Patches
 from ..geometry.rays import Blockers, Hits
+from ..geometry.threads import in_threads
 from .sites import Sites
 
 # Steps to the eight neighbours; step k + 4 is the reverse of step k.
@@ -37,18 +39,19 @@ def settle(level: Level, sites: Sites, blockers: Callable[[int], Blockers]) -> S
     position, axes = sites.position.copy(), np.empty_like(sites.axes)
     walls, (buried, tight) = np.empty((len(sites), 8), np.float32), np.empty((2, len(sites)), bool)
     lod = np.array([instance.lod_level for instance in level.instances])[sites.instance]
+
+    def work(rays: Blockers, rows: Array) -> None:
+        position[rows] += _safe_lift(rays, position[rows], sites.lift[rows])
+        patches = Patches(position[rows], sites.normal[rows], sites.axes[rows])
+        view = _look(rays, patches)
+        depth = 2 * (level.clearances[sites.instance[rows]] + length(sites.lift[rows]))
+        _escape(rays, patches, view, depth, sites.instance[rows])
+        position[rows], buried[rows], tight[rows] = patches.position, view.buried, view.tight
+        axes[rows] = patches.axes * view.room[..., None]
+        walls[rows] = np.where(view.wall, view.distance, np.inf)
+
     for group in members(lod):
-        rays = blockers(int(lod[group[0]]))
-        for batch in slices(len(group), 2**16):
-            rows = group[batch]
-            position[rows] += _safe_lift(rays, position[rows], sites.lift[rows])
-            patches = Patches(position[rows], sites.normal[rows], sites.axes[rows])
-            view = _look(rays, patches)
-            depth = 2 * (level.clearances[sites.instance[rows]] + length(sites.lift[rows]))
-            _escape(rays, patches, view, depth, sites.instance[rows])
-            position[rows], buried[rows], tight[rows] = patches.position, view.buried, view.tight
-            axes[rows] = patches.axes * view.room[..., None]
-            walls[rows] = np.where(view.wall, view.distance, np.inf)
+        in_threads(partial(work, blockers(int(lod[group[0]]))), (group[rows] for rows in slices(len(group), 2**15)))
     return Settled(Patches(position, sites.normal, axes), walls, buried, tight)
 
 

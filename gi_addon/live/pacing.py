@@ -8,9 +8,10 @@ import numpy as np
 from ..cycles.stage import Stage
 from ..geometry.arrays import Array
 from ..geometry.patches import Patches
+from ..jobs.batches import Pass
 from ..jobs.plan import Plan
 from ..jobs.progress import Progress
-from ..jobs.tracing import Lobes, Pass, Tracer, _copies, _passes
+from ..jobs.tracing import Ask, Tracer, _passes, copies
 from ..lightmaps.denoising import Denoiser
 
 QUIET = Progress(lambda step: None)
@@ -39,7 +40,7 @@ class LiveTracer(Tracer):
 
     def __init__(self, plan: Plan, stage: Stage, pace: Pace) -> None:
         super().__init__(plan, stage, QUIET)
-        self._pace = pace
+        self._pace, self._least_paths = pace, 2**40
         self.follow(plan)
 
     def follow(self, plan: Plan, seed: int = 0, samples: int | None = None) -> None:
@@ -63,18 +64,21 @@ class LiveTracer(Tracer):
 
     def glance(self, patches: Patches, instance: Array, samples: int) -> Array:
         """(n, 3) B of all the light, in one call of Cycles where the passes share their lamps."""
-        parts = [gain * self._read(item, 1, patches, instance, samples) for item, gain in self._probe_passes(True)]
+        parts = [gain * self._read(item, 1, patches, instance, samples) for item, gain in self.probe_passes(True)]
         return np.sum(parts, axis=0)[0]
 
     def filter(self, readings: Array, denoiser: Denoiser | None) -> Array:
         return self._filtered(readings, readings[:0], denoiser)[0]
 
     def _read(self, item: Pass, halves: int, patches: Patches, instance: Array, samples: int) -> Array:
-        return self._measure(item, _copies(halves), -(-samples // halves), patches, instance)
+        return self._measure({"": Ask(item, copies(halves), -(-samples // halves))}, patches, instance)[""]
 
-    def _measure(self, item: Pass, lobes: Lobes, samples: int, patches: Patches, instance: Array) -> Array:
+    def _measure(self, asks: dict[str, Ask], patches: Patches, instance: Array) -> dict[str, Array]:
         # The same questions in the same order would get the same noise again.
-        began, order = time.perf_counter(), self._random.permutation(len(patches))
-        readings = super()._measure(item, lobes, samples, patches.take(order), instance[order])
-        self._pace.record(len(patches) * len(readings), samples, time.perf_counter() - began)
-        return readings[:, np.argsort(order)]
+        order, results = self._random.permutation(len(patches)), {}
+        for name, ask in asks.items():
+            began = time.perf_counter()
+            readings = super()._measure({name: ask}, patches.take(order), instance[order])[name]
+            self._pace.record(len(patches) * len(readings), ask.samples, time.perf_counter() - began)
+            results[name] = readings[:, np.argsort(order)]
+        return results

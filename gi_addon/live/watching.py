@@ -87,7 +87,7 @@ class Watcher:
         objects, instanced = _objects(depsgraph.scene)
         free = {obj for obj in objects if obj.type == "LIGHT" and obj not in instanced and _is_free(obj)}
         self.outdated |= self._differs("outline", "", (_outline(depsgraph, free), {o.name_full for o in instanced}))
-        rendered = rendered_objects(depsgraph.view_layer.layer_collection)
+        rendered = rendered_objects(depsgraph.view_layer)
         before, self._lamps = self._lamps, {obj.name_full for obj in free if obj in rendered}
         found["switched"] = dict.fromkeys(before - self._lamps)
         for obj in objects:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..basis.volumes import ENCODINGS
+from ..basis.volumes import STORED
 from ..basis.volumes.directions import AXES
 from ..geometry.arrays import Array, luminance
 from ..geometry.rays import Rays
@@ -13,7 +13,7 @@ from . import edits
 from .grid import NEIGHBOURS
 from .validity import clear_between
 from .visibility import trace_maps
-from .volume import State, Volume
+from .volume import State, Volume, precedence
 
 AUTOMATIC_SHARE = 0.95  # of the budget; the rest is the artist's
 _LEAST_RISK = 0.05
@@ -25,7 +25,7 @@ def risks(volume: Volume, rays: Rays, origin: Array) -> tuple[Array, Array]:
 
     Both are (probes,). `origin` is where the rays' space has its zero, in world space.
     """
-    decode, count = ENCODINGS[volume.encoding].decode, len(volume.values)
+    decode, count = STORED[volume.encoding].decode, len(volume.values)
     light = np.column_stack([luminance(decode(volume.values, np.broadcast_to(axis, (count, 3)))) for axis in AXES])
     total, positions = light.sum(axis=1), volume.positions - origin
     measured, active = volume.state <= State.MOVED, volume.state < State.CULLED
@@ -95,11 +95,23 @@ def hold_nearest(volume: Volume) -> Volume:
 
 def with_fallback(volumes: Sequence[Volume], flags: Sequence[Array]) -> list[Volume]:
     """Mark the artist's fallback probe, or else a top corner of the largest volume, which is likeliest outdoors."""
-    marked = [np.flatnonzero(own & edits.FALLBACK) for own in flags]
+    if all(volume.kind == "occlusion" for volume in volumes):
+        return list(volumes)
+    marked = [
+        np.flatnonzero(own & edits.FALLBACK * (v.kind != "occlusion")) for v, own in zip(volumes, flags, strict=True)
+    ]
     owner = next((number for number, probes in enumerate(marked) if len(probes)), None)
     if owner is None:
-        owner = int(np.argmax([v.grid.size.prod() * (v.state <= State.MOVED).any() for v in volumes]))
-        volume = volumes[owner]
+        volume = max(
+            precedence(volumes),
+            key=lambda v: (
+                (v.state <= State.MOVED).any(),
+                v.kind != "propagation",
+                v.grid.size.prod(),
+                -volumes.index(v),
+            ),
+        )
+        owner = volumes.index(volume)
         height = np.round(volume.grid.positions()[:, 2] / volume.grid.cell.min())
         marked[owner] = np.lexsort((-height, volume.state > State.MOVED))
     return [replace(v, fallback=int(marked[owner][0]) if n == owner else -1) for n, v in enumerate(volumes)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .. import limits
-from ..basis.volumes import ENCODINGS
+from ..basis.volumes import STORED
 from ..errors import InputError
 from ..geometry.arrays import Array, length
 from ..settings.probes import CloudEntry, VolumeEntry
@@ -14,6 +14,7 @@ from .cloud import CHANNELS
 from .grid import Grid
 
 LEAST_FITTED = 2.0  # metres along each side of a box that is fitted to geometry, so that a flat floor gets headroom
+_TRANSFER_BYTES = 2906
 _FEWER = "use larger cells or smaller volumes"
 
 
@@ -110,13 +111,22 @@ class Sources:
 
 
 def probe_bytes(entry: VolumeEntry | CloudEntry) -> int:
-    """Of one probe's light, as half floats."""
-    return 2 * (ENCODINGS[entry.encoding].CHANNELS if isinstance(entry, VolumeEntry) else CHANNELS)
+    """Of one probe's light, as half floats, and of its radiance transfer."""
+    if isinstance(entry, CloudEntry):
+        return 2 * CHANNELS
+    return 2 * STORED[entry.stored_encoding].CHANNELS + _TRANSFER_BYTES * (entry.kind == "transfer")
 
 
 def volume_grid(entry: VolumeEntry, box: Box, meters_per_unit: float) -> Grid:
     cell = tuple(side / meters_per_unit for side in (entry.cell_width, entry.cell_width, entry.cell_height))
-    return box.grid(entry.name, entry.resolution, cell)
+    resolution = entry.resolution or ((32, 32, 32) if entry.kind == "propagation" else None)
+    grid = box.grid(entry.name, resolution, cell)
+    if entry.kind == "transfer":
+        limits.require(len(grid), limits.TRANSFER_PROBES, f"transfer probes for {entry.name!r}", _FEWER)
+    if entry.kind == "propagation":
+        what = f"cells along a side of {entry.name!r}"
+        limits.require(max(grid.resolution), limits.PROPAGATION_SIDE, what, "add a cascade instead")
+    return grid
 
 
 def cloud_region(entry: CloudEntry, box: Box, meters_per_unit: float) -> Grid:

@@ -52,11 +52,8 @@ def clear_between(rays: Rays, start: Array, end: Array) -> Array:
     return rays.cast(start, unit(end - start), length(end - start)).triangle < 0
 
 
-def fill(rays: Rays, grid: Grid, positions: Array, values: Array, known: Array, wanted: Array) -> Array:
-    """Give the `wanted` probes, in place, the mean of the `known` neighbours that only one surface hides.
-
-    Returns which probes had any.
-    """
+def donors(rays: Rays, grid: Grid, positions: Array, known: Array, wanted: Array) -> tuple[Array, Array]:
+    """Pairs of a `wanted` probe and a `known` neighbour that only one surface hides from it."""
     found = []
     for step in NEIGHBOURS:
         probe, other = grid.pairs(step)
@@ -67,10 +64,13 @@ def fill(rays: Rays, grid: Grid, positions: Array, values: Array, known: Array, 
         keep = there.distance + back.distance >= 0.999 * length(way)
         found.append((probe[keep], other[keep]))
     probe, other = map(np.concatenate, zip(*found, strict=True))
-    count = np.bincount(probe, minlength=len(grid))
-    filled, slot = np.unique(probe, return_inverse=True)
-    values[filled] = group_sum(slot, values[other]) / count[filled, None]
-    return count > 0
+    return probe, other
+
+
+def fill(values: Array, probe: Array, donor: Array) -> None:
+    """Give each probe, in place, the mean of its donors' values."""
+    filled, slot, count = np.unique(probe, return_inverse=True, return_counts=True)
+    values[filled] = group_sum(slot, values[donor]) / count[:, None]
 
 
 def _look(rays: Rays, positions: Array) -> Hits:

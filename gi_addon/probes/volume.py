@@ -1,16 +1,16 @@
 """A baked light volume, and how shaders blend its probes."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
 
-from ..basis.volumes import ENCODINGS, Encoding
+from ..basis.volumes import STORED, Encoding
 from ..geometry.arrays import Array
 from .grid import Grid
-from .visibility import NORMAL_BIAS, seen
+from .visibility import NORMAL_BIAS, SIDE, seen
 
 
 class State(IntEnum):
@@ -47,6 +47,15 @@ class Volume:
     priority: int = 0
     blend: float = 0.0  # Blender units outside the box over which it fades
     fallback: int = -1  # the probe that lights what is outside all volumes, if this volume has it
+    kind: str = "baked"
+    more: dict[str, Array] = field(default_factory=dict)  # what its kind stores besides; read only on request
+
+    @staticmethod
+    def black(name: str, grid: Grid, encoding: str) -> "Volume":
+        count = len(grid)
+        values, offset = (np.zeros((count, width), np.float32) for width in (STORED[encoding].CHANNELS, 3))
+        none, maps = np.full(count, -1, np.int32), np.empty((0, SIDE, SIDE, 3), np.float32)
+        return Volume(name, grid, encoding, values, np.zeros(count, np.uint8), offset, none, maps, none)
 
     @cached_property
     def positions(self) -> Array:
@@ -69,21 +78,26 @@ class Volume:
         weights = np.column_stack([weights, lack * WEIGHTS[self.state[ninth]] * (ninth >= 0)])
         return probes, weights / weights.sum(axis=1, keepdims=True)
 
+    def fade(self, points: Array) -> Array:
+        """(n,) 1 in the box, falling to 0 outside it."""
+        return np.clip(1 - self.grid.outside(points) / max(self.blend, 1e-9), 0, 1)
+
     def sample(self, points: Array, normals: Array, shade: Shade) -> Array:
         probes, weights = self.weights(points, normals)
-        return shade(ENCODINGS[self.encoding], np.einsum("nk,nkc->nc", weights, self.values[probes]))
+        return shade(STORED[self.encoding], np.einsum("nk,nkc->nc", weights, self.values[probes]))
 
 
 def precedence(volumes: Sequence[Volume]) -> list[Volume]:
-    """The higher priority first, and of equals the finer."""
-    return sorted(volumes, key=lambda volume: (-volume.priority, float(volume.grid.cell.prod())))
+    """Those that hold light: the higher priority first, and of equals the finer. Bounces alone come last."""
+    lit = (volume for volume in volumes if volume.kind != "occlusion")
+    return sorted(lit, key=lambda v: (v.kind == "propagation", -v.priority, float(v.grid.cell.prod())))
 
 
 def shares(volumes: Sequence[Volume], points: Array) -> Array:
     """(volumes + 1, n) how much of each point's light comes from each volume, and last from the fallback probe."""
-    result = np.ones((len(volumes) + 1, len(points)))
+    result = np.vstack([np.zeros((len(volumes), len(points))), np.ones(len(points))])
     for volume in precedence(volumes):
-        fade = np.clip(1 - volume.grid.outside(points) / max(volume.blend, 1e-9), 0, 1)
+        fade = volume.fade(points)
         result[volumes.index(volume)], result[-1] = result[-1] * fade, result[-1] * (1 - fade)
     return result
 
@@ -94,5 +108,5 @@ def sample_all(volumes: Sequence[Volume], points: Array, normals: Array, shade: 
     for volume, share in zip(volumes, inside, strict=True):
         total += share * volume.sample(points, normals, shade)
         if volume.fallback >= 0:
-            total += outside * shade(ENCODINGS[volume.encoding], volume.values[[volume.fallback] * len(points)])
+            total += outside * shade(STORED[volume.encoding], volume.values[[volume.fallback] * len(points)])
     return total

@@ -9,11 +9,13 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ..geometry.memo import digest
 from . import nodes
-from .meshes import digest, read, shape_digest
+from .meshes import read, shape_digest
 from .properties import probe_role, saved_settings
 
 Fingerprint = dict[str, Any]
+Choices = dict[str, Any]  # a variant's "show" and "hide"
 
 _SURFACES = ("MESH", "CURVE", "SURFACE", "FONT", "META")
 # Properties that only arrange the interface, or name things.
@@ -21,7 +23,7 @@ _COSMETIC = (
     *("rna_type", "name", "select", "active", "is_active", "show_", "use_pin_to_last", "open_", "panels"),
     *("bakes", "node_warnings", "frame_current", "texspace", "cycles", "animation_data"),
 )
-_DEEPEST = 5
+_DEEPEST = 8
 
 
 class Fingerprinter:
@@ -33,11 +35,11 @@ class Fingerprinter:
     def forget(self, block: Any) -> None:
         self._known.pop(block.session_uid, None)
 
-    def take(self, scene: Any, view_layer: Any) -> Fingerprint:
+    def take(self, scene: Any, view_layer: Any, variant: Choices | None = None) -> Fingerprint:
         objects, materials, contents = {}, {}, {}
         # Volumes and point clouds are baked even when hidden.
         holders = dict.fromkeys(filter(probe_role, view_layer.objects), "")
-        for obj, roles in (rendered_objects(view_layer.layer_collection) | holders).items():
+        for obj, roles in (rendered_objects(view_layer, variant) | holders).items():
             entry = self._once(obj, self._object)
             collection = obj.instance_collection if obj.instance_type == "COLLECTION" else None
             if not (collection or obj.type in (*_SURFACES, "LIGHT") or obj in holders):
@@ -96,7 +98,9 @@ class Fingerprinter:
         sockets = [*node.inputs, *node.outputs]
         values = [self._value(getattr(socket, "default_value", None), 0) for socket in sockets]
         links = [
-            [(link.from_node.name, link.from_socket.identifier) for link in s.links] for s in node.inputs if s.is_linked
+            [(link.from_node.name, link.from_socket.identifier, s.identifier, link.is_muted) for link in s.links]
+            for s in node.inputs
+            if s.is_linked
         ]
         return [node.bl_idname, node.mute, values, links, self._values(node, bpy.types.Node)]
 
@@ -126,8 +130,8 @@ class Fingerprinter:
         return [self._value(item, depth + 1) for item in value]
 
 
-def fingerprint(scene: Any, view_layer: Any) -> Fingerprint:
-    return Fingerprinter().take(scene, view_layer)
+def fingerprint(scene: Any, view_layer: Any, variant: Choices | None = None) -> Fingerprint:
+    return Fingerprinter().take(scene, view_layer, variant)
 
 
 def pose(obj: Any) -> Any:
@@ -135,16 +139,26 @@ def pose(obj: Any) -> Any:
     return pose(obj.parent) @ obj.matrix_parent_inverse @ obj.matrix_basis if obj.parent else obj.matrix_basis
 
 
-def rendered_objects(layer: Any, above: str = "") -> dict[Any, str]:
-    """The objects that a render of a layer collection shows, each with its collections' bake settings as text."""
-    if layer.exclude or layer.collection.hide_render:
+def rendered_objects(view_layer: Any, variant: Choices | None = None) -> dict[Any, str]:
+    """The objects that a render shows, each with its collections' bake settings as text."""
+    show, hide = (set((variant or {}).get(key, ())) for key in ("show", "hide"))
+    found: dict[Any, str] = {}
+    for collection in bpy.data.collections if show else ():
+        if show & {collection.name, collection.name_full}:
+            found |= _within(collection, None, "", show, hide)
+    return found | _within(view_layer.layer_collection.collection, view_layer.layer_collection, "", show, hide)
+
+
+def _within(collection: Any, layer: Any, above: str, show: set[str], hide: set[str]) -> dict[Any, str]:
+    names = {collection.name, collection.name_full}
+    if names & hide or (layer and layer.exclude) or (collection.hide_render and not names & show):
         return {}
-    ours = layer.collection.gi_baker
+    ours = collection.gi_baker
     chosen = [(name, getattr(ours, name)) for name in _settable(ours)]
     roles = above + "".join(f"{name}={value} " for name, value in chosen if value not in ("inherit", 1))
-    found = {obj: roles for obj in layer.collection.objects if not obj.hide_render}
-    for child in layer.children:
-        found = rendered_objects(child, roles) | found
+    found = {obj: roles for obj in collection.objects if not obj.hide_render}
+    for child in (layer or collection).children:
+        found = _within(child.collection if layer else child, layer and child, roles, show, hide) | found
     return found
 
 

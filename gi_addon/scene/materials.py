@@ -17,8 +17,7 @@ def export_materials(snapshot: Snapshot, path: Path) -> list[str]:
     level = snapshot.level
     meshes = {instance.mesh for instance in level.instances if instance.mode != "hidden"}
     names = sorted({name for mesh in meshes for name in level.meshes[mesh].materials if name})
-    scene = bpy.data.scenes.new("GI Baker materials")
-    added = [scene]
+    added = []
     for number, name in enumerate(names):
         mesh = bpy.data.meshes.new("carrier")
         mesh.from_pydata([(0, 0, 0), (1, 0, 0), (0, 1, 0)], [], [(0, 1, 2)])
@@ -28,19 +27,27 @@ def export_materials(snapshot: Snapshot, path: Path) -> list[str]:
         mesh.materials.append(material)
         carrier = bpy.data.objects.new("carrier", mesh)
         carrier["gi_material"] = number
-        scene.collection.objects.link(carrier)
         added += [carrier, mesh, material]
-    window = bpy.context.window
-    home, layer = window.scene, window.view_layer
     try:
-        window.scene = scene
-        bpy.ops.export_scene.gltf(
-            filepath=str(path), export_format="GLB", use_active_scene=True, export_animations=False, export_extras=True
-        )
+        export_gltf(added[::3], path, export_animations=False, export_extras=True)
     finally:
-        window.scene, window.view_layer = home, layer
         bpy.data.batch_remove(added)
     return names
+
+
+def export_gltf(objects: list[Any], path: Path, **options: Any) -> None:
+    """These objects alone."""
+    window, scene = bpy.context.window, bpy.data.scenes.new("GI Baker export")
+    home, layer = window.scene, window.view_layer
+    scene.frame_current, scene.render.fps = home.frame_current, home.render.fps
+    for obj in objects:
+        scene.collection.objects.link(obj)
+    try:
+        window.scene = scene
+        bpy.ops.export_scene.gltf(filepath=str(path), export_format="GLB", use_active_scene=True, **options)
+    finally:
+        window.scene, window.view_layer = home, layer
+        bpy.data.scenes.remove(scene)
 
 
 def _exportable(original: Any) -> Any:

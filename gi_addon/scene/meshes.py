@@ -1,12 +1,12 @@
 """Copy Blender meshes into arrays."""
 
-import hashlib
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 from ..geometry.arrays import Array, dot, length, unit
+from ..geometry.memo import digest
 from ..geometry.mesh import Mesh
 from ..geometry.triangles import area_vectors, edges
 
@@ -65,13 +65,6 @@ def read_mesh(data: Any, materials: tuple[str, ...], colors: Collection[str], **
         render_color=render_color,
         **more,
     )
-
-
-def digest(*parts: Any) -> str:
-    state = hashlib.blake2b(digest_size=16)
-    for part in parts:
-        state.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
-    return state.hexdigest()
 
 
 def shape_digest(data: Any) -> str:

@@ -68,6 +68,16 @@ def transmits(node: Any) -> bool:
     )
 
 
+def even_color(world: Any) -> tuple[float, ...] | None:
+    """A world's radiance, if it is plainly the same in all directions."""
+    used = used_nodes(world)
+    if len(used) < 2:
+        return (0, 0, 0) if node_tree(world) or world is None else world.color[:]
+    if len(used) == 2 and used[1].type == "BACKGROUND":
+        return tuple(part * used[1].inputs["Strength"].default_value for part in used[1].inputs[0].default_value[:3])
+    return None
+
+
 def describe(material: Any) -> Surface:
     nodes = used_nodes(material)
     if not nodes:

@@ -19,7 +19,7 @@ def _property(option: Option, default: Any) -> Any:
             return bpy.props.EnumProperty(items=items, default=set(default), **common | {"options": {"ENUM_FLAG"}})
         return bpy.props.EnumProperty(items=items, default=default or items[0][0], **common)
     if option.kind is bool:
-        return bpy.props.BoolProperty(default=default, **common)
+        return bpy.props.BoolProperty(default=bool(default), **common)
     if option.kind is str:
         return bpy.props.StringProperty(default=default or "", **common)
     make = bpy.props.IntProperty if option.kind is int else bpy.props.FloatProperty
@@ -71,6 +71,7 @@ _PROBE_ROLES = [
     ("none", "None", "An ordinary object"),
     ("volume", "Volume", "A box with a grid of probes"),
     ("cloud", "Point Cloud", "Probes at a mesh's vertices, or scattered in an Empty's box"),
+    ("capsule", "Capsule", "An Empty on a bone, which darkens what is near it"),
 ]
 _PROBES = _group(
     "probes",
@@ -89,20 +90,41 @@ _FOLDERS = {
     "output": _folder("Output", "Folder for the bake; when empty, a folder beside the .blend, named after it"),
     "export_folder": _folder("Folder", "Gets a folder for each target; when empty, export in the bake's folder"),
 }
+_CHOICE = _group(
+    "choice",
+    {
+        "collection": bpy.props.PointerProperty(
+            type=bpy.types.Collection, name="Collection", description="The collection to show or hide"
+        ),
+        "shown": bpy.props.BoolProperty(
+            name="Shown",
+            description="Whether the variant shows the collection or hides it",
+            default=True,
+            options=set(),
+        ),
+    },
+)
+_VARIANT = _group(
+    "variant", {"choices": bpy.props.CollectionProperty(type=_CHOICE, description="The collections shown and hidden")}
+)
+_VARIANTS = {
+    "variants": bpy.props.CollectionProperty(type=_VARIANT, description="Named sets of collections shown and hidden"),
+    "active_variant": bpy.props.IntProperty(name="Variant", description="The variant that is edited", options=set()),
+}
 _OWNERS = {
     bpy.types.Scene: _group(
-        "scene", {name: bpy.props.PointerProperty(type=group) for name, group in _TABLES.items()} | _FOLDERS
+        "scene", {name: bpy.props.PointerProperty(type=group) for name, group in _TABLES.items()} | _FOLDERS | _VARIANTS
     ),
     bpy.types.Object: _group(
         "object",
         _ROLE
-        | _rule(ObjectRule, "lod_group", "lod_level")
+        | _rule(ObjectRule, "lod_group", "lod_level", "ao_volume")
         | {"lamp": bpy.props.PointerProperty(type=_LAMP), "probes": bpy.props.PointerProperty(type=_PROBES)},
     ),
     bpy.types.Collection: _group("collection", dict(_ROLE)),
     bpy.types.Material: _group("material", _rule(MaterialRule, "bounce_multiplier", "emission_multiplier")),
 }
-_CLASSES = (*_TABLES.values(), _LAMP, _PROBES, *_OWNERS.values())
+_CLASSES = (*_TABLES.values(), _LAMP, _PROBES, _CHOICE, _VARIANT, *_OWNERS.values())
 
 
 def register() -> None:
@@ -122,6 +144,16 @@ def unregister() -> None:
 def saved_settings(scene: Any) -> dict[str, dict[str, Any]]:
     """The scene's settings, in the form of a config file."""
     return {name: _saved(getattr(scene.gi_baker, name), section) for name, section in TABLES.items()}
+
+
+def saved_variants(scene: Any) -> dict[str, list[dict[str, Any]]]:
+    """The scene's variants, in the form of a config file."""
+
+    def names(variant: Any, shown: bool) -> list[str]:
+        return [entry.collection.name_full for entry in variant.choices if entry.collection and entry.shown == shown]
+
+    saved = scene.gi_baker.variants
+    return {"variants": [{"name": v.name, "show": names(v, True), "hide": names(v, False)} for v in saved]}
 
 
 def saved_entry(obj: Any, section: type) -> Any:

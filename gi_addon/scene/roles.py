@@ -23,6 +23,7 @@ class Role:
     cast: bool
     keep_uvs: bool | None
     lod: tuple[str, int] | None  # group, and level as named
+    ao_volume: bool = False
 
 
 class Roles(dict[Any, Role]):
@@ -34,18 +35,23 @@ class Roles(dict[Any, Role]):
         for collection in dict.fromkeys([*scene.collection.children_recursive, *bpy.data.collections]):
             for member in (*collection.objects, *collection.children):
                 self._holders[member].append(collection)
+        self._props = {obj.data for obj in bpy.data.objects if obj.data and self._wants_volume(obj)}
+
+    def _wants_volume(self, obj: Any) -> bool:
+        return ruled(self._rules, obj.name).get("ao_volume", obj.gi_baker.ao_volume)
 
     def __missing__(self, obj: Any) -> Role:
         values = self._saved(obj)
         values |= {"lod_group": obj.gi_baker.lod_group, "lod_level": obj.gi_baker.lod_level}
         rules = ruled(self._rules, obj.name)
         values |= rules | ({"mode": "ignore"} if probe_role(obj) and obj.type == "MESH" else {})
-        mode, animated = values.get("mode"), is_animated(obj)
+        prop = rules.get("ao_volume", obj.gi_baker.ao_volume or obj.data in self._props)
+        mode, animated = values.get("mode"), prop or is_animated(obj)
         cast = values.get("cast", obj.visible_shadow and (not animated or mode in ("lightmap", "vertex")))
         lod = (values["lod_group"], values["lod_level"]) if values["lod_group"] else _lod_by_name(obj)
         if lod and "lod_level" in rules:
             lod = lod[0], rules["lod_level"]
-        self[obj] = Role(mode, animated, values["density"], cast, values.get("keep_uvs"), lod)
+        self[obj] = Role(mode, animated, values["density"], cast, values.get("keep_uvs"), lod, prop)
         return self[obj]
 
     def _saved(self, block: Any) -> dict[str, Any]:

@@ -10,13 +10,14 @@ import numpy as np
 from .. import limits
 from ..geometry.arrays import Array, length, unit
 from ..geometry.level import Instance, Lamp, Level, Surface
+from ..geometry.memo import digest
 from ..geometry.mesh import Mesh
 from ..geometry.triangles import area_vectors
 from ..settings.loading import ruled
 from ..settings.schema import Settings
 from . import nodes
 from .evaluation import with_render_depsgraph
-from .meshes import digest, has_area, read_mesh, unwrap_state
+from .meshes import has_area, read_mesh, unwrap_state
 from .properties import meters_per_unit, probe_role
 from .roles import Roles
 
@@ -41,8 +42,29 @@ class Snapshot:
     instanced_probes: list[tuple[str, Any, Array]]  # volumes and clouds in instances: name, object and matrix
 
 
-def take_snapshot(scene: Any, view_layer: Any, settings: Settings) -> Snapshot:
-    return with_render_depsgraph(scene, view_layer, _Reader(scene, view_layer, settings).read)
+def take_snapshot(scene: Any, view_layer: Any, settings: Settings, lamps_only: bool = False) -> Snapshot:
+    return with_render_depsgraph(scene, view_layer, _Reader(scene, view_layer, settings, lamps_only).read)
+
+
+def read_lamp(obj: Any, matrix: Array, settings: Settings, name: str, owner: str, source: str) -> Lamp:
+    """From an evaluated lamp object."""
+    saved, light = obj.original.gi_baker.lamp, obj.data
+    chosen = {"mode": saved.mode, "bounce_multiplier": saved.bounce_multiplier} | ruled(settings.lamps, obj.name)
+    tint = light.temperature_color if getattr(light, "use_temperature", False) else (1, 1, 1)
+    return Lamp(
+        name,
+        owner,
+        source,
+        kind=light.type,
+        matrix=matrix,
+        color=tuple(np.multiply(light.color, tint).tolist()),
+        power=light.energy * 2 ** getattr(light, "exposure", 0),
+        spot_angle=getattr(light, "spot_size", 2 * np.pi),
+        spot_blend=getattr(light, "spot_blend", 0.0),
+        radius=light.shadow_soft_size if light.type in ("POINT", "SPOT") else 0.0,
+        angle=getattr(light, "angle", 0.0),
+        **chosen,
+    )
 
 
 def link_states(collection: Any) -> dict[Any, str]:
@@ -56,8 +78,8 @@ def link_states(collection: Any) -> dict[Any, str]:
 
 
 class _Reader:
-    def __init__(self, scene: Any, view_layer: Any, settings: Settings) -> None:
-        self._scene, self._view_layer, self._settings = scene, view_layer, settings
+    def __init__(self, scene: Any, view_layer: Any, settings: Settings, lamps_only: bool) -> None:
+        self._scene, self._view_layer, self._settings, self._lamps_only = scene, view_layer, settings, lamps_only
         self._roles = Roles(scene, settings)
         self._names: dict[Any, str] = {}
         self._meshes: list[Mesh] = []
@@ -84,8 +106,9 @@ class _Reader:
             if not entry.show_self:
                 continue
             if obj.type == "LIGHT":
-                lamps.append(self._lamp(obj, owner, np.array(entry.matrix_world, float)))
-            elif obj.type not in _GEOMETRY:
+                names = self._instance_name(owner, source), self._name(owner), self._name(source)
+                lamps.append(read_lamp(obj, np.array(entry.matrix_world, float), self._settings, *names))
+            elif obj.type not in _GEOMETRY or self._lamps_only:
                 continue
             elif "ignore" in (self._roles[owner].mode, self._roles[source].mode):
                 self._left_out[self._name(source)] = "it is set to Ignored"
@@ -136,30 +159,11 @@ class _Reader:
     def _intern(self, mesh: Mesh) -> int:
         """Copies whose modifiers give the same result share a mesh too."""
         layers = [part for layers in (mesh.uvs, mesh.colors) for item in layers.items() for part in item]
-        key = digest(mesh.positions, mesh.normals, mesh.slot, mesh.materials, mesh.render_uv, mesh.stale, *layers)
+        key = digest(mesh.digest, mesh.render_uv, mesh.stale, *layers)
         if key not in self._by_content:
             self._by_content[key] = len(self._meshes)
             self._meshes.append(mesh)
         return self._by_content[key]
-
-    def _lamp(self, obj: Any, owner: Any, matrix: Array) -> Lamp:
-        source, light = obj.original, obj.data
-        saved = source.gi_baker.lamp
-        chosen = {"mode": saved.mode, "bounce_multiplier": saved.bounce_multiplier}
-        chosen |= ruled(self._settings.lamps, source.name)
-        return Lamp(
-            name=self._instance_name(owner, source),
-            owner=self._name(owner),
-            source=self._name(source),
-            kind=light.type,
-            matrix=matrix,
-            color=tuple(light.color),
-            power=light.energy * 2 ** getattr(light, "exposure", 0),
-            spot_angle=getattr(light, "spot_size", 2 * np.pi),
-            spot_blend=getattr(light, "spot_blend", 0.0),
-            radius=light.shadow_soft_size if light.type in ("POINT", "SPOT") else 0.0,
-            **chosen,
-        )
 
     def _instance_name(self, owner: Any, source: Any) -> str:
         return self._name(owner) if owner == source else f"{self._name(owner)}/{self._name(source)}"
@@ -213,6 +217,7 @@ class _Reader:
                     lod_group=lod[0] if lod else "",
                     lod_level=rank,
                     lod_last=last,
+                    ao_volume=any(role.ao_volume for role in roles),
                 )
             )
         level = Level(

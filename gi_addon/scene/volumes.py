@@ -107,7 +107,8 @@ def read_sources(scene: Any, view_layer: Any, snapshot: Snapshot, settings: Sett
             if not len(corners):
                 raise InputError(f"The navigation mesh {name!r} has no faces")
             sources.navigation[name] = transform_points(corners.astype(float), np.array(shown.matrix_world))
-    if not sources and settings.placement.auto_volume:
+    lit = sources.clouds or any(source.entry.kind != "occlusion" for source in sources.volumes)
+    if not lit and settings.placement.auto_volume:
         sources.volumes.extend(_automatic_volume(level, settings))
     sources.check()
     return sources

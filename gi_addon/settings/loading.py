@@ -12,6 +12,7 @@ from typing import Any
 from ..errors import InputError
 from .option import Option, options
 from .schema import LISTS, TABLES, Settings
+from .variants import check_variants
 
 Overrides = Mapping[str, Any]
 
@@ -59,6 +60,7 @@ def resolve(sources: Iterable[Overrides]) -> Settings:
             else:
                 raise _unknown(key)
             settings = replace(settings, **{name: value})
+    check_variants(settings.variants)
     return settings
 
 
@@ -103,6 +105,8 @@ def _checked(key: str, option: Option, value: Any) -> Any:
     if not isinstance(value, accepted) or isinstance(value, bool) != (option.kind is bool):
         expected = _KINDS[option.kind] + (' or "auto"' if option.auto else "")
         raise InputError(f"{key} must be {expected}, not {value!r}")
+    if isinstance(value, tuple) and not option.choices and not all(isinstance(item, str) for item in value):
+        raise InputError(f"{key} must be a list of names, not {list(value)!r}")
     if option.choices:
         for item in value if isinstance(value, tuple) else (value,):
             if item not in list(option.choices):

@@ -80,7 +80,16 @@ class VolumeEntry:
     cell_width: float = _metres(1.0, "Cell Width", "Metres between probes along the box's X and Y")
     cell_height: float = _metres(1.0, "Cell Height", "Metres between probes along the box's Z")
     kind: str = option(
-        "baked", str, "Kind", "What the volume holds", choices={"baked": ("Baked", "The light of the scene as it is")}
+        "baked",
+        str,
+        "Kind",
+        "What the volume holds",
+        choices={
+            "baked": ("Baked", "The light of the scene as it is"),
+            "transfer": ("Transfer", "How any sky and sun would light it, for a time of day and weather"),
+            "propagation": ("Propagation", "One bounce of lamps that move; 32³ cells unless the resolution is set"),
+            "occlusion": ("Occlusion", "Directional AO, for moving things"),
+        },
     )
     encoding: str = option(
         "sh2",
@@ -101,6 +110,19 @@ class VolumeEntry:
         0, int, "Priority", "Where volumes overlap the higher wins, and of equals the finer", low=-1000, high=1000
     )
     blend: float = _metres(0.5, "Blend Distance", "Metres outside the box over which its light fades out", low=0)
+    distance: float = _metres(2.0, "Distance", "Occlusion only: how far away, in metres, a surface still occludes")
+    cascades: int = option(
+        2,
+        int,
+        "Cascades",
+        "Propagation only: the box, and then grids of ever half the cell size that follow the camera in three.js",
+        low=1,
+        high=3,
+    )
+
+    @property
+    def stored_encoding(self) -> str:
+        return "occlusion" if self.kind == "occlusion" else self.encoding
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,8 @@ Defaults come first, then the settings saved in the `.blend`, then `--config`, t
 An unknown key or a value out of range is an error that names it.
 
 Entries of a `[[list]]` add up over all those sources. Those with a `match` override what is saved on the
-things that they match, and leave alone the keys that they omit; later entries win. `[[volumes]]` and
-`[[probes]]` are baked beside the ones placed in the scene.
+things that they match, and leave alone the keys that they omit; later entries win. `[[volumes]]`,
+`[[probes]]` and `[[variants]]` are baked beside the ones in the scene.
 
 ## Presets
 
@@ -63,7 +63,7 @@ def _values(option: Option) -> str:
         )
     if option.low is not None:
         return f"{option.low} to {option.high}"
-    return "`true`, `false`" if option.kind is bool else "text"
+    return {bool: "`true`, `false`", tuple: "a list of names"}.get(option.kind, "text")
 
 
 if __name__ == "__main__":

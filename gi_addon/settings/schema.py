@@ -6,6 +6,7 @@ from typing import Any
 from .export import Export
 from .option import option
 from .probes import CloudEntry, Placement, VolumeEntry
+from .variants import Variant
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,18 @@ class Bake:
             "cpu": ("CPU", "The processor"),
             "gpu": ("GPU", "Any GPU that Cycles supports; an error if there is none"),
         },
+    )
+    scheduler: str = option(
+        "", str, "Scheduler", "A Dask scheduler's address, such as tcp://farm:8786; empty bakes on this machine"
+    )
+    cache_size: float = option(
+        4.0,
+        float,
+        "Cache Size",
+        "Most GiB that the cache in the bake folder may take; 0 turns it off",
+        low=0,
+        high=100_000,
+        soft_high=64,
     )
 
 
@@ -187,6 +200,16 @@ class ObjectRule:
     lod_level: int | None = option(
         None, int, "LOD Level", "The object's level in its LOD group; 0 is the finest", low=0, high=31, suggested=0
     )
+    ao_volume: bool | None = option(
+        None,
+        bool,
+        "AO Volume",
+        "A rigid prop that moves: it and all that share its mesh are probe-lit, and darken what is near them",
+        suggested=False,
+    )
+    capsules: bool | None = option(
+        None, bool, "Fit Capsules", "For an armature or its mesh: fit capsules if it has none; false leaves them out"
+    )
 
 
 @dataclass(frozen=True)
@@ -243,7 +266,7 @@ class MaterialRule:
 
 TABLES: dict[str, type] = {"bake": Bake, "lightmaps": Lightmaps, "placement": Placement, "export": Export}
 RULES: dict[str, type] = {"objects": ObjectRule, "lamps": LampRule, "materials": MaterialRule}
-LISTS: dict[str, type] = RULES | {"volumes": VolumeEntry, "probes": CloudEntry}
+LISTS: dict[str, type] = RULES | {"volumes": VolumeEntry, "probes": CloudEntry, "variants": Variant}
 
 
 @dataclass(frozen=True)
@@ -257,6 +280,7 @@ class Settings:
     materials: tuple[MaterialRule, ...] = ()
     volumes: tuple[VolumeEntry, ...] = ()
     probes: tuple[CloudEntry, ...] = ()
+    variants: tuple[Variant, ...] = ()
 
     @property
     def preset(self) -> Preset:

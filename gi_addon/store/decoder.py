@@ -1,19 +1,16 @@
 """The reference decoder: read a bake folder as a shader would."""
 
-import struct
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 
 from ..basis import LAYERS, dominant
 from ..basis.field import Shading
-from ..basis.volumes import Encoding, sh2, specular
+from ..basis.volumes import Encoding, occlusion, sh2, specular
+from ..dynamic.occlusion import OPEN, combine
 from ..errors import InputError
 from ..geometry.arrays import Array, unit
 from ..geometry.mesh import transform_normals, transform_points
@@ -24,7 +21,8 @@ from ..lightmaps.pixels import bilinear_taps, first_pixels
 from ..probes.volume import sample_all
 from .exr import read_exr
 from .glb import TO_GLTF, Glb
-from .manifest import inside, read_manifest
+from .manifest import inside, read_manifest, reading
+from .movers import Movers
 from .probes import read_cloud, read_volume
 from .queries import Query
 from .scene_file import LIGHT_INDEX
@@ -52,13 +50,16 @@ class Bake:
     def __init__(self, folder: Path) -> None:
         self._folder, self.manifest = folder, read_manifest(folder)
         self._pixels: dict[str, Array] = {}
-        with self._reading():
+        with reading(folder):
             self._images = list(filter(None, (*self.manifest["atlases"], self.manifest["vertex_lightmap"])))
             self._sizes = [(int(image["size"][0]), int(image["size"][1])) for image in self._images]
             self._files = [{key: inside(folder, name) for key, name in i["layers"].items()} for i in self._images]
             self.layers = [layer for files in self._files[:1] for layer in files if layer in LAYERS]
             self.entries = [*self.manifest["instances"], *self.manifest["vertex_instances"]]
-            self.volumes = {entry["name"]: read_volume(entry, folder) for entry in self.manifest["volumes"]}
+            every = [read_volume(entry, folder) for entry in self.manifest["volumes"]]
+            self.volumes = {volume.name: volume for volume in every if volume.kind != "occlusion"}
+            self.occlusion = {volume.name: volume for volume in every if volume.kind == "occlusion"}
+            self.movers = Movers.read(self.manifest, folder)
             self.clouds = {entry["name"]: read_cloud(entry, folder) for entry in self.manifest["probes"]}
             glb = Glb.read(inside(folder, self.manifest["scene"]))
             parts = [_NO_SURFACES, *(part for n in range(len(self.entries)) for part in self._triangles(glb, n))]
@@ -66,8 +67,9 @@ class Bake:
 
     @property
     def sources(self) -> list[str]:
-        volumes = [f"volume:{name}" for name in self.volumes] + ["volumes"] * bool(self.volumes)
-        return [*self.layers, *volumes, *(f"probes:{name}" for name in self.clouds)]
+        volumes = [f"volume:{name}" for name in self.volumes | self.occlusion] + ["volumes"] * bool(self.volumes)
+        movers = self.movers.sources + ["occlusion"] * bool(self.movers.sources or self.occlusion)
+        return [*self.layers, *volumes, *(f"probes:{name}" for name in self.clouds), *movers]
 
     def sample(self, queries: list[Query]) -> list[list[float]]:
         groups, sources = defaultdict(list), self.sources
@@ -79,12 +81,14 @@ class Bake:
         for (name, source, term), numbers in groups.items():
             asked = [queries[number] for number in numbers]
             points = np.array([query.position for query in asked], float)
-            normal = unit(np.array([q.normal or (0, 0, q.of_probes) for q in asked], float))
+            normal = unit(np.array([q.normal or (0, 0, q.of_probes or q.of_movers) for q in asked], float))
             gloss = None
             if term == "specular":
                 view, roughness, f0 = (np.array([getattr(q, key) for q in asked], float) for key in _GLOSS)
                 gloss = unit(view), roughness, f0
-            if asked[0].of_probes:
+            if asked[0].of_movers:
+                result = occlusion.decode(self.occluded(source, points, normal, name), normal)
+            elif asked[0].of_probes:
                 result = self.probe_light(source, points, normal, gloss)
             else:
                 triangle, weights = self.locate(points, normal, name)
@@ -103,9 +107,29 @@ class Bake:
         if kind == "volumes":
             return sample_all(list(self.volumes.values()), points, normal, shade)
         if kind == "volume":
-            return self.volumes[name].sample(points, normal, shade)
+            if gloss and name in self.occlusion:
+                raise InputError(f"The volume {name!r} holds occlusion, which has no specular term")
+            return (self.volumes | self.occlusion)[name].sample(points, normal, shade)
         values = self.clouds[name].blend(points)
         return specular.with_highlight(values, normal, *gloss) if gloss else shade(sh2, values[:, : sh2.CHANNELS])
+
+    def occluded(self, source: str, points: Array, normal: Array, name: str | None) -> Array:
+        """(n, 4) directional AO. "occlusion" joins all movers to a named object's AO map, or else to the volumes."""
+        if source != "occlusion":
+            return self.movers.at(source, points)
+        total = np.tile(OPEN, (len(points), 1))
+        layer = next((layer for layer in ("ao_directional", "ao") if layer in self.layers), None)
+        if name is not None and layer:
+            total = self.read(layer, *self.locate(points, normal, name))
+            total = np.pad(total, ((0, 0), (4 - total.shape[1], 0)))
+        else:
+            for volume in sorted(self.occlusion.values(), key=lambda v: (v.priority, -v.grid.cell.prod())):
+                total += (volume.sample(points, normal, lambda _, values: values) - total) * volume.fade(points)[
+                    :, None
+                ]
+        for mover in self.movers.sources:
+            total = combine(total, self.movers.at(mover, points))
+        return total
 
     def locate(self, points: Array, facing: Array, name: str | None = None) -> tuple[Array, Array]:
         """The nearest triangle to each (n, 3) point, and the weights on it. Only a name reaches a coarse LOD."""
@@ -128,7 +152,7 @@ class Bake:
         at_vertices = atlas < 0
         taps[at_vertices] = first_pixels(self._sizes)[-2] + lookup[at_vertices][:, [0, 1, 2, 2], 0].astype(int)
         shares[at_vertices] = np.pad(weights[at_vertices], ((0, 0), (0, 1)))
-        return np.einsum("nk,nkc->nc", shares, self._layer(layer)[taps])
+        return np.einsum("nk,nkc->nc", shares, self.pixels(layer)[taps])
 
     def shading(self, triangle: Array, weights: Array, normal: Array) -> Shading:
         """A zero row of `normal` stands for the surface's own."""
@@ -137,23 +161,8 @@ class Bake:
         normal = np.where(normal.any(axis=1, keepdims=True), normal, surface)
         return Shading(normal, frame, self.read("irradiance", triangle, weights))
 
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except (
-            OSError,
-            EOFError,
-            ValueError,
-            LookupError,
-            TypeError,
-            AttributeError,
-            struct.error,
-            BadZipFile,
-        ) as error:
-            raise InputError(f"The bake in {self._folder} is damaged ({error}); bake again") from error
-
-    def _layer(self, layer: str) -> Array:
+    def pixels(self, layer: str) -> Array:
+        """(pixels, channels) of all sheets, end to end."""
         if layer not in self._pixels:
             images = [read_exr(files[layer], LAYERS[layer].CHANNELS) for files in self._files]
             if [image.shape[1::-1] for image in images] != self._sizes:

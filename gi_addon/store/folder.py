@@ -17,20 +17,28 @@ from pathlib import Path
 from ..errors import InputError
 from ..settings.option import options
 from ..settings.schema import Lightmaps
+from . import cache
 from .manifest import NAME, Manifest, file_entries, read_manifest, write_manifest
 
 _WORK = ".gi-work"
 _IMAGES = "|".join([*(options(Lightmaps)["layers"][0].choices or ()), "repaired"])
 # The folders that a bake writes into, and the names in each that are its own.
-_OURS = {"lightmaps": re.compile(rf"(\d+|vertex)_({_IMAGES})\.exr"), "probes": re.compile(r"(volume|cloud)_\d+\.npz")}
+_OURS = {
+    "lightmaps": re.compile(rf"(\d+|vertex)_({_IMAGES})\.exr"),
+    "probes": re.compile(r"(volume|cloud|prop)_\d+\.npz|figure_\d+\.glb"),
+}
 
 
 def image_name(sheet: int | str, layer: str) -> str:
     return f"lightmaps/{sheet}_{layer}.exr"
 
 
-def probes_name(kind: str, number: int) -> str:
-    return f"probes/{kind}_{number}.npz"
+def probes_name(kind: str, number: int, suffix: str = "npz") -> str:
+    return f"probes/{kind}_{number}.{suffix}"
+
+
+def variant_name(variant: str) -> str:
+    return f"variants/{variant}"
 
 
 def claimed_folder(staging: Path) -> Path:
@@ -92,10 +100,11 @@ class Claim:
         return manifest
 
     def clear(self) -> None:
-        """Delete the bake's own files."""
+        """Delete the bake's own files, and its cache."""
         for path in (*self._our_names(), self.folder / NAME):
             path.unlink(missing_ok=True)
-        for name in _OURS:
+        cache.clear(self.folder / cache.NAME)
+        for name in (*_OURS, "variants"):
             with suppress(OSError):
                 (self.folder / name).rmdir()
         self._created = self._created or [self.folder]

@@ -1,9 +1,12 @@
 """manifest.json, which names every other file of a bake."""
 
 import json
+import struct
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 from ..errors import InputError
 
@@ -41,6 +44,22 @@ def file_entries(manifest: Manifest) -> Iterator[tuple[dict[str, Any], str]]:
         if "repaired" in image:
             yield image, "repaired"
     yield from ((entry, "file") for entry in (*manifest["volumes"], *manifest["probes"]))
+    yield from ((entry, "file") for entry in (*manifest.get("props", ()), *manifest.get("figures", ())))
+
+
+def baked_variants(folder: Path, manifest: Manifest) -> dict[str, Path]:
+    """The folders of those of a bake's variants that have been baked."""
+    with reading(folder):
+        listed = {entry["name"]: inside(folder, entry["folder"]) for entry in manifest.get("variants", ())}
+    return {name: path for name, path in listed.items() if (path / NAME).exists()}
+
+
+@contextmanager
+def reading(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, struct.error, BadZipFile) as error:
+        raise InputError(f"The bake in {folder} is damaged ({error}); bake again") from error
 
 
 def inside(folder: Path, name: str) -> Path:

@@ -1,11 +1,15 @@
 """Volumes and point clouds in a bake folder: an entry in the manifest, and arrays in a .npz."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..basis.volumes import ENCODINGS, luminance_cube
+from ..basis.volumes import STORED, luminance_cube
+from ..dynamic import atmosphere, propagation
+from ..dynamic.atmosphere import Sky
+from ..dynamic.transfer import Transfer
 from ..geometry.arrays import Array
 from ..probes import cloud, visibility
 from ..probes.cloud import Cloud
@@ -18,15 +22,19 @@ Entry = dict[str, Any]
 
 _VOLUME_ARRAYS = ("values", "state", "offset", "visibility", "maps", "behind")
 _CLOUD_ARRAYS = ("positions", "values", "tetrahedra", "neighbours", "hull")
+_TRANSFER_ARRAYS = ("row", "fixed", "bounce", "open")
 
 
 def write_volume(volume: Volume, folder: Path, number: int) -> Entry:
     grid, counts = volume.grid, np.bincount(volume.state, minlength=len(State))
+    arrays = {name: getattr(volume, name) for name in _VOLUME_ARRAYS} | volume.more
+    file = write_arrays(arrays, folder, probes_name("volume", number))
     return {
         "name": volume.name,
-        "kind": "baked",
+        "kind": volume.kind,
         "encoding": volume.encoding,
-        "file": _write(volume, _VOLUME_ARRAYS, folder, probes_name("volume", number)),
+        "file": file,
+        "bytes": (folder / file).stat().st_size,
         "center": grid.center.tolist(),
         "axes": grid.axes.T.tolist(),
         "size": grid.size.tolist(),
@@ -40,50 +48,83 @@ def write_volume(volume: Volume, folder: Path, number: int) -> Entry:
 
 
 def write_cloud(probes: Cloud, folder: Path, number: int) -> Entry:
-    file = _write(probes, _CLOUD_ARRAYS, folder, probes_name("cloud", number))
+    file = write_arrays({name: getattr(probes, name) for name in _CLOUD_ARRAYS}, folder, probes_name("cloud", number))
     return {"name": probes.name, "file": file, "count": len(probes.positions), "tetrahedra": len(probes.tetrahedra)}
 
 
-def read_volume(entry: Entry, folder: Path) -> Volume:
+def read_volume(entry: Entry, folder: Path, whole: bool = False) -> Volume:
+    """`whole` also reads what its kind stores besides, which may be large."""
     x, y, z = map(int, entry["resolution"])
     centre, axes, size = (np.array(entry[key], float) for key in ("center", "axes", "size"))
-    grid, arrays = Grid(centre.reshape(3), axes.reshape(3, 3).T, size.reshape(3), (x, y, z)), _read(entry, folder)
-    stored: dict[str, Any] = {name: arrays[name] for name in _VOLUME_ARRAYS}
+    grid = Grid(centre.reshape(3), axes.reshape(3, 3).T, size.reshape(3), (x, y, z))
+    arrays = read_arrays(entry, folder, None if whole else _VOLUME_ARRAYS)
+    stored: dict[str, Any] = {name: arrays.pop(name) for name in _VOLUME_ARRAYS} | {
+        "kind": entry["kind"],
+        "more": arrays,
+    }
     stored |= {"priority": int(entry["priority"]), "blend": float(entry["blend"]), "fallback": int(entry["fallback"])}
     volume = Volume(entry["name"], grid, entry["encoding"], **stored)
-    _require(volume.values, (len(grid), ENCODINGS[volume.encoding].CHANNELS))
-    _require(volume.offset, (len(grid), 3))
-    _require(volume.maps, (len(volume.maps), visibility.SIDE, visibility.SIDE, 3))
-    _require(volume.state, (len(grid),), len(State))
-    _require(volume.visibility, (len(grid),), len(volume.maps))
-    _require(volume.behind, (len(grid),), len(grid))
-    _require(np.array(volume.fallback), (), len(grid))
+    require(volume.values, (len(grid), STORED[volume.encoding].CHANNELS))
+    require(volume.offset, (len(grid), 3))
+    require(volume.maps, (len(volume.maps), visibility.SIDE, visibility.SIDE, 3))
+    require(volume.state, (len(grid),), len(State))
+    require(volume.visibility, (len(grid),), len(volume.maps))
+    require(volume.behind, (len(grid),), len(grid))
+    require(np.array(volume.fallback), (), len(grid))
+    if whole and volume.kind == "transfer":
+        rows = len(arrays["fixed"])
+        require(arrays["row"], (len(grid),), rows)
+        require(arrays["fixed"], (rows, 9, 3))
+        require(arrays["bounce"][..., 0, 0], (rows, len(atmosphere.beams())))
+        require(arrays["open"], (rows, len(atmosphere.WAYS) // 8))
+        require(arrays["sky"], atmosphere.WAYS.shape)
+    for level, walls in enumerate(blockers_of(volume)):
+        require(walls, (*propagation.padded(grid, level).resolution[::-1], 3))
     return volume
 
 
+def transfer_of(more: dict[str, Array]) -> Transfer:
+    return Transfer(*(more[name] for name in _TRANSFER_ARRAYS))
+
+
+def sky_arrays(sky: Sky) -> dict[str, Array]:
+    return {"sky": sky.radiance, "glare": sky.glare}
+
+
+def sky_of(volume: Volume) -> Sky:
+    """That under which a whole transfer volume has its values."""
+    return Sky(volume.more["sky"], volume.more["glare"])
+
+
+def blockers_of(volume: Volume) -> list[Array]:
+    """Of each cascade of a whole propagation volume."""
+    return [walls for name, walls in sorted(volume.more.items()) if name.startswith("blockers_")]
+
+
 def read_cloud(entry: Entry, folder: Path) -> Cloud:
-    arrays = _read(entry, folder)
+    arrays = read_arrays(entry, folder)
     probes = Cloud(entry["name"], *(arrays[name] for name in _CLOUD_ARRAYS))
     count, tetrahedra = entry["count"], entry["tetrahedra"]
-    _require(probes.positions, (count, 3))
-    _require(probes.values, (count, cloud.CHANNELS))
-    _require(probes.tetrahedra, (tetrahedra, 4), count)
-    _require(probes.neighbours, (tetrahedra, 4), tetrahedra)
-    _require(probes.hull, (len(probes.hull), 3), count)
+    require(probes.positions, (count, 3))
+    require(probes.values, (count, cloud.CHANNELS))
+    require(probes.tetrahedra, (tetrahedra, 4), count)
+    require(probes.neighbours, (tetrahedra, 4), tetrahedra)
+    require(probes.hull, (len(probes.hull), 3), count)
     return probes
 
 
-def _write(source: Volume | Cloud, names: tuple[str, ...], folder: Path, file: str) -> str:
+def write_arrays(arrays: dict[str, Any], folder: Path, file: str) -> str:
     (folder / file).parent.mkdir(exist_ok=True)
-    np.savez(folder / file, **{name: getattr(source, name) for name in names})
+    np.savez(folder / file, **arrays)
     return file
 
 
-def _read(entry: Entry, folder: Path) -> dict[str, Array]:
+def read_arrays(entry: Entry, folder: Path, names: Iterable[str] | None = None) -> dict[str, Array]:
     with inside(folder, entry["file"]).open("rb") as file:
-        return dict(np.load(file, allow_pickle=False))
+        stored = np.load(file, allow_pickle=False)
+        return {name: stored[name] for name in names or stored}
 
 
-def _require(values: Array, shape: tuple[int, ...], below: float = np.inf) -> None:
+def require(values: Array, shape: tuple[int, ...], below: float = np.inf) -> None:
     if values.shape != shape or not (values < below).all():
         raise ValueError("its probes do not match its manifest")

@@ -24,6 +24,10 @@ class Query:
     def of_probes(self) -> bool:
         return self.source == "volumes" or self.source.startswith(("volume:", "probes:"))
 
+    @property
+    def of_movers(self) -> bool:
+        return self.source == "occlusion" or self.source.startswith(("prop:", "capsules:"))
+
 
 def parse_queries(queries: Any) -> list[Query]:
     if not isinstance(queries, list | tuple):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..basis.volumes import ENCODINGS
+from ..basis.volumes import STORED, term_width
 from ..geometry.arrays import Array
 from ..probes.cloud import Cloud
 from ..probes.visibility import SIDE
@@ -20,14 +20,14 @@ def parameters(volume: Volume, scale: float = 1, sh_bias: float = 0) -> Array:
     """
     grid = volume.grid
     bias = sh_bias if volume.encoding in ("sh1", "sh2") else 0
-    size, resolution = (*grid.size, volume.blend), (*grid.resolution, list(ENCODINGS).index(volume.encoding))
+    size, resolution = (*grid.size, volume.blend), (*grid.resolution, list(STORED).index(volume.encoding))
     return np.vstack([np.column_stack([grid.axes.T, grid.center]), size, resolution, (scale, bias, volume.fallback, 0)])
 
 
 def light(volume: Volume) -> Array:
-    """(terms × nz, ny, nx, 3): term k of the probe (x, y, z) is at depth z + k nz."""
-    x, y, z = volume.grid.resolution
-    return np.moveaxis(volume.values.reshape(z, y, x, -1, 3), 3, 0).reshape(-1, y, x, 3)
+    """(terms × nz, ny, nx, 3): term k of the probe (x, y, z) is at depth z + k nz. Occlusion is one term of 4."""
+    (x, y, z), width = volume.grid.resolution, term_width(volume.encoding)
+    return np.moveaxis(volume.values.reshape(z, y, x, -1, width), 3, 0).reshape(-1, y, x, width)
 
 
 def state(volume: Volume) -> Array:
@@ -57,6 +57,13 @@ def maps(volume: Volume) -> Array:
     across = min(len(tiles), MAPS_ACROSS)
     tiles = np.pad(tiles, ((0, -len(tiles) % across), (0, 0), (0, 0), (0, 0)))
     return tiles.reshape(-1, across, SIDE + 1, SIDE, 3).swapaxes(1, 2).reshape(-1, across * SIDE, 3)
+
+
+def blockers(cascades: list[Array]) -> Array:
+    """(depth, height, width, 3) bytes over 255: the cascades' blockers one after another along z."""
+    _, height, width, _ = cascades[-1].shape
+    padded = [np.pad(own, ((0, 0), (0, height - own.shape[1]), (0, width - own.shape[2]), (0, 0))) for own in cascades]
+    return np.concatenate(padded) / np.float32(255)
 
 
 def cloud(probes: Cloud) -> Array:

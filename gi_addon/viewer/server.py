@@ -13,7 +13,7 @@ from typing import Any
 from ..errors import BakeError, InputError
 from ..export.driver import export
 from ..settings.export import Export
-from ..store.manifest import NAME, read_manifest
+from ..store.manifest import NAME, baked_variants, read_manifest
 
 _PAGE = Path(__file__).with_name("page")
 # Not from `mimetypes`, which on Windows may call a script plain text.
@@ -38,7 +38,7 @@ class Server(ThreadingHTTPServer):
         self._folder, self._settings = folder, settings or Export(compress=False)
         self._scratch = tempfile.TemporaryDirectory(prefix="gi-view-", ignore_cleanup_errors=True)
         self._lock = threading.Lock()
-        self._exported: tuple[int, dict[str, Path]] | None = None
+        self._exported: tuple[list[int], dict[str, Path]] | None = None
         try:
             super().__init__(("127.0.0.1", port), _Handler)
         except (OSError, OverflowError) as error:
@@ -49,8 +49,8 @@ class Server(ThreadingHTTPServer):
         """The export's files by address. With `refresh`, a bake that has been replaced is exported again."""
         with self._lock:
             if refresh or not self._exported:
-                read_manifest(self._folder)
-                stamp, out = (self._folder / NAME).stat().st_mtime_ns, Path(self._scratch.name)
+                folders = self._folder, *baked_variants(self._folder, read_manifest(self._folder)).values()
+                stamp, out = [(folder / NAME).stat().st_mtime_ns for folder in folders], Path(self._scratch.name)
                 if not self._exported or self._exported[0] != stamp:
                     export(self._folder, "three", out, self._settings)
                     self._exported = stamp, _listed(out, "/bake/")

@@ -27,6 +27,7 @@ float4 gi_load(Texture3D<float4> from, int3 at) {
 #include "probes.glsl"
 #include "volumes.glsl"
 #include "clouds.glsl"
+#include "occlusion.glsl"
 
 #undef vec2
 #undef vec3

@@ -10,6 +10,7 @@
 #define GI_AMBIENT_CUBE 2
 #define GI_LUMINANCE_CUBE 3
 #define GI_HEMISPHERE 4
+#define GI_DIRECTIONAL_AO 5
 
 // The stored numbers, three at a time. Terms that the encoding lacks are zero.
 struct GiProbe {
@@ -77,6 +78,8 @@ vec3 gi_probe_light(GiProbe p, vec3 n, float sharpness) {
     } else if (p.encoding == GI_HEMISPHERE) {
         float sky = clamp(0.5 + 0.5 * n.z * (1.0 + sharpness), 0.0, 1.0);
         light = p.term[0] * sky + p.term[1] * (1.0 - sky);
+    } else if (p.encoding == GI_DIRECTIONAL_AO) {
+        light = min(p.term[1] + dot(p.term[0], n), 1.0);
     } else {
         vec3 first = p.term[1] * n.x + p.term[2] * n.y + p.term[3] * n.z;
         vec3 second = p.term[4] * (n.x * n.y) + p.term[5] * (n.y * n.z) + p.term[6] * (n.z * n.x);

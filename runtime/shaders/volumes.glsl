@@ -37,7 +37,12 @@ float gi_volume_fade(GiVolume volume, vec3 position) {
 
 GiProbe gi_accumulate(GiProbe sum, GiVolume volume, GI_GRID light, ivec3 cell, float weight) {
     int count = gi_term_count(sum.encoding);
-    vec3 first = GI_LIGHT_TEXEL(light, volume, cell, 0).rgb;
+    vec4 texel = GI_LIGHT_TEXEL(light, volume, cell, 0);
+    vec3 first = texel.rgb;
+    if (sum.encoding == GI_DIRECTIONAL_AO) {
+        count = 1;
+        sum.term[1] += texel.a * weight;
+    }
     float scale = sum.encoding == GI_LUMINANCE_CUBE ? 1.0 : volume.more.x;
     sum.term[0] += first * (volume.more.x * weight);
     for (int k = 1; k < 9; k++) {
@@ -134,6 +139,13 @@ GiProbe gi_volume_blend(GiVolume volume, GI_GRID light, GI_GRID state, sampler2D
         sum.term[k] /= total;
     }
     return sum;
+}
+
+// The four numbers of an occlusion volume, for occlusion.glsl. Outside its box they fade to open air.
+vec4 gi_occlusion_volume(GiVolume volume, GI_GRID values, GI_GRID state, sampler2D maps, vec3 position, vec3 normal) {
+    GiProbe probe = gi_volume_blend(volume, values, state, maps, position, normal);
+    float fade = gi_volume_fade(volume, position);
+    return vec4(probe.term[0] * fade, 1.0 + (probe.term[1].r - 1.0) * fade);
 }
 
 // Start from gi_no_light(), and add the volumes in their order of precedence.

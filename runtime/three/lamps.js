@@ -6,6 +6,9 @@ import { DirectionalLight, Group, PointLight, SpotLight, Vector3, Vector4 } from
 const SHADOW_MAPS = 4;
 
 export class Lamps extends Group {
+  #suns = true;
+  #baked = false;
+
   /** `lamps` are the manifest's, and `bounds` is a sphere around the level. */
   constructor(lamps, bounds) {
     super();
@@ -16,9 +19,16 @@ export class Lamps extends Group {
     this.useBaked(false);
   }
 
+  /** Off while a time of day brings its own sun. */
+  useSuns(wanted) {
+    this.#suns = wanted;
+    this.useBaked(this.#baked);
+  }
+
   /** Baked lamps are switched on only for moving objects whose probes lack direct light. */
   useBaked(wanted) {
-    for (const light of this.lights) light.visible = wanted || light.userData.mode !== 'baked';
+    this.#baked = wanted;
+    for (const light of this.lights) light.visible = (wanted || light.userData.mode !== 'baked') && (this.#suns || !light.isDirectionalLight);
     const rank = (light) => [light.userData.mode === 'indirect', !!light.isDirectionalLight, light.intensity];
     const needier = (a, b) => rank(b).map((value, i) => value - rank(a)[i]).find(Boolean) ?? 0;
     const shining = this.lights.filter((light) => light.visible).sort(needier);

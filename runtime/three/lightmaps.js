@@ -96,6 +96,7 @@ export function lightmapSource(bake, sheet, rectangle) {
           n *= faceDirection;
         #endif
         giLight = ${LAYERS[bake.layer][1]};
+        ${bake.layer === 'ao_directional' ? 'giMap = vec4(gi_signed(ao_directional.rgb), ao_directional.a);' : ''}
         ${names.includes('shadowmask') ? 'giMask = shadowmask;' : ''}
         ${names.includes('dominant_direction') ? HIGHLIGHT : ''}`,
     };

@@ -2,7 +2,8 @@
 //
 // A source of light has `uniforms` and pieces of GLSL. Its `fragment` piece reads giPosition, giSurface, giNormal
 // and giView, which are in the bake's space, and sets giLight to B = irradiance / π. It may also set giMirror
-// (radiance for reflections), giGlint (a highlight) and giMask (the shadowmask).
+// (radiance for reflections), giGlint (a highlight), giMask (the shadowmask) and giMap (directional AO that it
+// shows). The bake's effects then change giLight in the same way.
 
 import { ShaderChunk } from 'three';
 
@@ -11,7 +12,7 @@ const INPUTS = `
   vec3 giNormal = giDirection(normal);
   vec3 giView = giDirection(isOrthographic ? vec3(0.0, 0.0, 1.0) : vViewPosition);
   vec3 giLight = vec3(0.0), giMirror = vec3(-1.0), giGlint = vec3(0.0), giCeiling = vec3(1e30);
-  vec4 giMask = vec4(1.0);
+  vec4 giMask = vec4(1.0), giMap = vec4(-1.0);
   #ifdef STANDARD
     vec3 giF0 = mix(material.specularColor, diffuseColor.rgb, metalnessFactor);
   #endif`;
@@ -51,7 +52,8 @@ export function lightMesh(mesh, source, bake) {
     if (mesh.geometry.attributes.tangent && mesh.matrixWorld.determinant() < 0) material.normalScale.y *= -1;
 
     let pieces, revision;
-    material.onBeforeRender = () => {
+    material.onBeforeRender = (renderer, scene, camera) => {
+      bake.occluders.update(camera);
       source.update?.(mesh);
       if (revision === bake.revision) return;
       revision = bake.revision;
@@ -73,15 +75,18 @@ export function lightMesh(mesh, source, bake) {
 
 function assemble(source, bake) {
   const fog = bake.fog?.shader();
+  const effects = [bake.propagation?.shader(), bake.occluders.shader()].filter(Boolean);
+  const steps = [source, ...effects].map(({ fragment }) => `{\n${fragment}\n}`).join('\n');
   const code = {
     vertexHead: source.vertexHead ?? '',
     vertex: source.vertex ?? '',
-    head: [SPACES, bake.lamps.glsl, source.head, fog?.head].join('\n'),
+    head: [SPACES, bake.lamps.glsl, source.head, fog?.head, ...effects.map(({ head }) => head)].join('\n'),
     before: bake.lightOnly ? WHITE : '',
-    fragment: `${INPUTS}\n const float giBakedLamps = ${source.lacksDirect ? '1.0' : '0.0'};\n {\n${source.fragment}\n}`,
+    fragment: `${INPUTS}\n const float giBakedLamps = ${source.lacksDirect ? '1.0' : '0.0'};\n ${steps}`,
     after: [bake.lightOnly ? 'outgoingLight = giLight + reflectedLight.directDiffuse;' : '', fog?.fragment].join('\n'),
   };
   const uniforms = { giFromWorld: { value: bake.fromWorld }, ...bake.lamps.uniforms, ...source.uniforms, ...fog?.uniforms };
+  Object.assign(uniforms, ...effects.map((effect) => effect.uniforms));
   return { code, uniforms, key: Object.values(code).join() };
 }
 

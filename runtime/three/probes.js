@@ -1,6 +1,7 @@
 // Light for moving objects, from volumes and point clouds.
 
 import { Box3, Sphere, Vector3, Vector4 } from 'three';
+import { loadTransfer } from './transfer.js';
 
 const MEMBERS = ['x', 'y', 'z', 'size', 'resolution', 'more'];
 // A volume takes three of a material's sixteen texture units.
@@ -20,9 +21,18 @@ const RESULT = `
   #endif`;
 
 export async function loadVolume(entry, files) {
-  const textures = await Promise.all(['light', 'state', 'maps'].map((name) => files.texture(entry.textures[name])));
+  const textures = await Promise.all(Object.entries(entry.textures).map(async ([name, file]) => [name, await files.texture(file)]));
+  const transfer = entry.transfer && (await loadTransfer(entry, files));
   const box = Object.fromEntries(MEMBERS.map((name, row) => [name, new Vector4(...entry.parameters[row])]));
-  return { name: entry.name, direct: entry.direct, box, light: textures[0], state: textures[1], maps: textures[2] };
+  return { ...entry, ...Object.fromEntries(textures), box, transfer, asBaked: Object.fromEntries(textures).light };
+}
+
+/** Point a transfer volume at its relit probes, which are SH L2 as it is, or back at those that were baked. */
+export function showRelit(volume, relit) {
+  volume.light = relit ? volume.transfer.texture : volume.asBaked;
+  const [resolution, more] = volume.parameters.slice(4);
+  volume.box.resolution.w = relit ? 1 : resolution[3];
+  volume.box.more.fromArray(relit ? [1, 0, ...more.slice(2)] : more);
 }
 
 export async function loadCloud(entry, files) {
@@ -33,12 +43,13 @@ export async function loadCloud(entry, files) {
 export function volumeSource(volume) {
   const shader = () => ({
     uniforms: slotUniforms(0, () => volume),
-    lacksDirect: !volume.direct,
+    lacksDirect: !volume.direct && volume.kind !== 'occlusion',
     head: slotHead(0),
     fragment: `${SURFACE}
       GiProbe probe = gi_volume_blend(giBox0, giLight0, giState0, giMaps0, giPosition, giNormal);
       GiLight sum = gi_add_probe(gi_no_light(), s, probe, 1.0);
-      ${RESULT}`,
+      ${RESULT}
+      ${volume.kind === 'occlusion' ? 'giMap = vec4(probe.term[0], probe.term[1].r);' : ''}`,
   });
   return { shader };
 }
@@ -62,7 +73,7 @@ export function volumesSource(bake) {
 
   const shader = () => ({
     uniforms: Object.assign(
-      { giNear: computed(() => near.length), giFallbackBox: { value: fallback.box }, giFallbackLight: { value: fallback.light } },
+      { giNear: computed(() => near.length), giFallbackBox: { value: fallback.box }, giFallbackLight: computed(() => fallback.light) },
       ...slots.map((slot) => slotUniforms(slot, () => near[slot] ?? fallback)),
     ),
     lacksDirect: volumes.every((volume) => !volume.direct),

@@ -22,19 +22,21 @@ from gi_addon.store.queries import parse_queries
 QUICK = {"samples": 16, "texels_per_meter": 8, "denoise": "bilateral", "device": "cpu"}
 
 
-def plan_open_scene(overrides, progress=None):
+def plan_open_scene(overrides, progress=None, cache=None):
     """Overrides go by their short names."""
     section = {key: f"{name}.{key}" for name, table in TABLES.items() for key in options(table)}
     dotted = {section.get(key, key): value for key, value in (QUICK | overrides).items()}
     settings = resolve([saved_settings(bpy.context.scene), dotted])
-    return make_plan(bpy.context.scene, bpy.context.view_layer, settings, progress or Progress(lambda step: None))
+    return make_plan(
+        bpy.context.scene, bpy.context.view_layer, settings, progress or Progress(lambda step: None), cache
+    )
 
 
-def bake_open_scene(parent, overrides):
+def bake_open_scene(parent, overrides, cache=None):
     progress = Progress(lambda step: None)
     claim = Claim(Path(tempfile.mkdtemp(dir=parent)))
     try:
-        pipeline.bake(bpy.context.scene, plan_open_scene(overrides, progress), claim.staging, progress)
+        pipeline.bake(bpy.context.scene, plan_open_scene(overrides, progress, cache), claim.staging, progress)
         claim.commit()
     finally:
         claim.release()

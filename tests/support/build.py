@@ -185,3 +185,48 @@ def random_rotations(count, seed=0):
 def place(obj, rotation, location=(0, 0, 0)):
     obj.matrix_world = Matrix.Translation(location) @ Matrix(np.asarray(rotation).tolist()).to_4x4()
     return obj
+
+
+def figure(name="Rig", location=(0, 0, 0)):
+    """A trunk and an arm, skinned to two bones. The arm swings from level at frame 1 to upright at frame 25."""
+    rig = link(name, bpy.data.armatures.new(name), location)
+    bpy.context.view_layer.objects.active = rig
+    bpy.ops.object.mode_set(mode="EDIT")
+    for bone, head, tail in (("trunk", (0, 0, 0), (0, 0, 1.2)), ("arm", (0.25, 0, 1), (1.25, 0, 1))):
+        added = rig.data.edit_bones.new(bone)
+        added.head, added.tail = head, tail
+    bpy.ops.object.mode_set(mode="OBJECT")
+    editor, shape = bmesh.new(), {"segments": 16, "cap_ends": True}
+    trunk = Matrix.Translation((0, 0, 0.6))
+    bmesh.ops.create_cone(editor, radius1=0.25, radius2=0.25, depth=1.2, matrix=trunk, **shape)
+    arm = Matrix.Translation((0.75, 0, 1)) @ Matrix.Rotation(np.pi / 2, 4, "Y")
+    bmesh.ops.create_cone(editor, radius1=0.12, radius2=0.12, depth=1, matrix=arm, **shape)
+    body = link(f"{name} body", bpy.data.meshes.new(name), parent=rig)
+    editor.to_mesh(body.data)
+    for number, bone in enumerate(("trunk", "arm")):
+        body.vertex_groups.new(name=bone).add(range(32 * number, 32 * number + 32), 1, "REPLACE")
+    body.modifiers.new("Armature", "ARMATURE").object = rig
+    swinging = rig.pose.bones["arm"]
+    for frame, turn in ((25, (1, 1, 0, 0)), (1, (1, 0, 0, 0))):
+        swinging.rotation_quaternion = np.divide(turn, np.linalg.norm(turn))
+        swinging.keyframe_insert("rotation_quaternion", frame=frame)
+    return rig
+
+
+def graded_sky(*stops, axis=2):
+    """A world whose colour runs through (cosine, rgb) stops along an axis."""
+    world = sky()
+    tree = world.node_tree
+    where, along, ramp = (tree.nodes.new(f"ShaderNode{kind}") for kind in ("TexCoord", "VectorMath", "ValToRGB"))
+    share = tree.nodes.new("ShaderNodeMapRange")
+    along.operation, along.inputs[1].default_value, share.inputs[1].default_value = "DOT_PRODUCT", np.eye(3)[axis], -1
+    tree.links.new(where.outputs["Generated"], along.inputs[0])
+    tree.links.new(along.outputs["Value"], share.inputs[0])
+    tree.links.new(share.outputs[0], ramp.inputs[0])
+    tree.links.new(ramp.outputs[0], tree.nodes["Background"].inputs[0])
+    elements = ramp.color_ramp.elements
+    elements.remove(elements[1])
+    for number, (cosine, rgb) in enumerate(stops):
+        stop = elements.new(1) if number else elements[0]
+        stop.color, stop.position = (*rgb, 1), (cosine + 1) / 2
+    return world

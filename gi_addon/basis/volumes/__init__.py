@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from ...geometry.arrays import Array
-from . import ambient_cube, hemisphere, luminance_cube, sh1, sh2
+from . import ambient_cube, hemisphere, luminance_cube, occlusion, sh1, sh2
 
 
 class Encoding(Protocol):
@@ -27,3 +27,9 @@ ENCODINGS: dict[str, Encoding] = {
     "luminance_cube": luminance_cube,
     "hemisphere": hemisphere,
 }
+STORED: dict[str, Encoding] = ENCODINGS | {"occlusion": occlusion}  # shaders know each by its place here
+
+
+def term_width(encoding: str) -> int:
+    """How many of a probe's numbers go into one texel."""
+    return 4 if encoding == "occlusion" else 3

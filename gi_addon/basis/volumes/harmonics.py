@@ -15,6 +15,11 @@ def terms(normal: Array) -> Array:
     return np.column_stack([np.ones_like(x), x, y, z, x * y, y * z, z * x, x * x - y * y, 3 * z * z - 1])
 
 
+def of_a_light(direction: Array) -> Array:
+    """(n, 9) coefficients for distant lights that give B = 1 head-on, from (n, 3) unit directions towards them."""
+    return terms(direction) * np.array([1 / 4, 1 / 2, 1 / 2, 1 / 2, 15 / 16, 15 / 16, 15 / 16, 15 / 64, 5 / 64])
+
+
 def fit(readings: Array, rule: tuple[Array, Array], count: int) -> Array:
     """(n, count, 3) least-squares coefficients, from (n, k, 3) readings at a rule's directions."""
     normals, root = rule[0], np.sqrt(rule[1])

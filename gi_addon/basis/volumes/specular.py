@@ -6,10 +6,7 @@ from ...geometry.arrays import Array, dot, luminance, unit
 from ..dominant import highlight
 from . import Encoding, sh2
 from .directions import LEBEDEV_26
-from .harmonics import fit, terms
-
-# A distant light's B, as harmonics, is its radiance times these times `terms` of its direction.
-_OF_A_LIGHT = np.array([1 / 4, 1 / 2, 1 / 2, 1 / 2, 15 / 16, 15 / 16, 15 / 16, 15 / 64, 5 / 64])
+from .harmonics import fit, of_a_light, terms
 
 
 def ambient(encoding: Encoding, values: Array, normal: Array, view: Array, roughness: Array, f0: Array) -> Array:
@@ -46,6 +43,6 @@ def dominant_light(readings: Array) -> Array:
 def with_highlight(values: Array, normal: Array, view: Array, roughness: Array, f0: Array) -> Array:
     """As `ambient`, for (n, 33) SH L2 and a dominant light, which gives a GGX highlight in place of its blur."""
     direction, radiance = unit(values[:, 27:30]), values[:, 30:]
-    rest = values[:, :27] - ((terms(direction) * _OF_A_LIGHT)[..., None] * radiance[:, None]).reshape(-1, 27)
+    rest = values[:, :27] - (of_a_light(direction)[..., None] * radiance[:, None]).reshape(-1, 27)
     sharp = radiance * highlight(direction, normal, view, roughness, f0)[:, None]
     return ambient(sh2, rest, normal, view, roughness, f0) + sharp

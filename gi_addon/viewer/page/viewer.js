@@ -2,6 +2,7 @@
 
 import * as THREE from 'three';
 import { OrbitControls } from 'three/addons/controls/OrbitControls.js';
+import { Changes } from './changes.js';
 
 const HELP = 'Drag to orbit, right-drag to pan. Drag the ball to move it, with Shift to lift it. Double-click a surface to bring it there.';
 const LAYER_NAMES = {
@@ -13,6 +14,9 @@ const LAYER_NAMES = {
   sh: 'Spherical harmonics',
   shadowmask: 'Shadowmask',
 };
+
+const HOURS_A_SECOND = 0.6;
+const SETTLING = 24; // frames in which propagated light crosses its volume
 
 const canvas = document.querySelector('canvas');
 const form = document.querySelector('form');
@@ -38,15 +42,27 @@ async function start() {
   const ball = new THREE.Mesh(new THREE.SphereGeometry(1, 48, 24), new THREE.MeshStandardMaterial({ roughness: 0.6 }));
   ball.scale.setScalar(Math.min(radius / 16, 0.4 / bake.manifest.meters_per_unit));
   ball.position.copy(center);
-  const scene = new THREE.Scene().add(bake, ball);
-  scene.background = new THREE.Color(...(bake.manifest.sky ?? [0.03, 0.03, 0.03]));
+  const scene = new THREE.Scene().add(ball);
+  const backdrop = new THREE.Color(0.03, 0.03, 0.03);
 
-  let frame = 0;
+  let [frame, owed, last] = [0, 0, 0];
+  const paint = (now) => {
+    const { changes } = viewer;
+    const { play, day, hour } = form.elements;
+    if (play.checked) {
+      const seconds = Math.min((now - last) / 1000, 0.1);
+      changes.advance(seconds);
+      if (day.checked) changes.setHour((hour.valueAsNumber = (hour.valueAsNumber + HOURS_A_SECOND * seconds) % 24));
+    }
+    changes.bounce?.update(camera);
+    scene.background = changes.sky ?? backdrop;
+    renderer.render(scene, camera);
+    last = now;
+    frame = play.checked || (changes.bounce && owed-- > 0) ? requestAnimationFrame(paint) : 0;
+  };
   const draw = () => {
-    frame ||= requestAnimationFrame(() => {
-      frame = 0;
-      renderer.render(scene, camera);
-    });
+    owed = SETTLING;
+    frame ||= requestAnimationFrame(paint);
   };
   const resize = () => {
     renderer.setDrawingBufferSize(innerWidth, innerHeight, devicePixelRatio);
@@ -54,8 +70,8 @@ async function start() {
     camera.updateProjectionMatrix();
     draw();
   };
-  const viewer = { renderer, scene, camera, controls, bake, ball, draw };
-  bindForm(viewer, radius);
+  const viewer = { renderer, scene, camera, controls, ball, draw };
+  await bindForm(viewer, radius, bake, (variant) => loadBake('bake/', renderer, { variant }));
   bindBall(viewer);
   controls.addEventListener('change', draw);
   addEventListener('resize', resize);
@@ -64,14 +80,44 @@ async function start() {
   return viewer;
 }
 
-function bindForm({ renderer, bake, ball, draw }, radius) {
-  const { layer, source, fog } = form.elements;
-  layer.append(...bake.layerNames.map((name) => new Option(LAYER_NAMES[name], name, false, name === bake.layer)));
-  source.append(...bake.sources.map((name) => new Option(name.replace(':', ': '), name)), new Option('hidden', ''));
-  const volumes = bake.sources.filter((name) => name.startsWith('volume:'));
-  fog.disabled = !volumes.length;
+async function bindForm(viewer, radius, bake, load) {
+  const { renderer, scene, ball, draw } = viewer;
+  const { variant, layer, source, fog, day, hour, lamp, play } = form.elements;
+  let volumes;
+  const offer = (select, options, usual) => {
+    const chosen = select.value;
+    select.replaceChildren(...options.map(([text, value]) => new Option(text, value, false, value === usual)));
+    if (select.dataset.filled && options.some(([, value]) => value === chosen)) select.value = chosen;
+    select.dataset.filled = true;
+  };
+
+  // Another variant takes over all that has been chosen.
+  async function show(next) {
+    if (viewer.bake) scene.remove(viewer.bake, viewer.changes);
+    viewer.bake?.dispose();
+    const changes = new Changes((bake = next));
+    Object.assign(viewer, { bake, changes });
+    scene.add(bake, changes);
+    offer(variant, [['As it is', ''], ...bake.variants.map((name) => [name, name])], '');
+    offer(layer, bake.layerNames.map((name) => [LAYER_NAMES[name], name]), bake.layer);
+    offer(source, [...bake.sources.map((name) => [name.replace(':', ': '), name]), ['hidden', '']], bake.sources[0]);
+    volumes = bake.volumes.map(({ name }) => `volume:${name}`);
+    fog.disabled = !volumes.length;
+    const shown = [[variant, bake.variants.length], [day, changes.transfer], [hour, changes.transfer], [lamp, changes.propagation], [play, changes.moves]];
+    for (const [input, wanted] of shown) input.parentElement.hidden = !wanted;
+    for (const name of ['source', 'view', 'lightOnly', 'day', 'lamp']) apply[name](form.elements[name]);
+    if (layer.value) await apply.layer(layer);
+  }
 
   const apply = {
+    variant: async ({ value }) => {
+      const next = await load(value);
+      return value === variant.value ? show(next) : next.dispose();
+    },
+    day: ({ checked }) => viewer.changes.setHour(checked ? hour.valueAsNumber : null),
+    hour: () => apply.day(Object.assign(day, { checked: true })),
+    lamp: ({ checked }) => viewer.changes.setLamp(checked),
+    play() {},
     layer: ({ value }) => bake.setLayer(value),
     lightOnly: ({ checked }) => (bake.lightOnly = checked),
     source({ value }) {
@@ -86,11 +132,12 @@ function bindForm({ renderer, bake, ball, draw }, radius) {
     view: ({ value }) => (renderer.toneMapping = value === 'AgX' ? THREE.AgXToneMapping : THREE.LinearToneMapping),
     exposure: ({ value }) => (renderer.toneMappingExposure = 2 ** value),
   };
-  for (const name of ['source', 'view']) apply[name](form.elements[name]);
+  await show(bake);
   form.addEventListener('input', ({ target }) => Promise.resolve(apply[target.name](target)).then(draw, report));
 }
 
-function bindBall({ camera, controls, bake, ball, draw }) {
+function bindBall(viewer) {
+  const { camera, controls, ball, draw } = viewer;
   const caster = new THREE.Raycaster();
   const aim = ({ clientX, clientY }) => {
     caster.setFromCamera(new THREE.Vector2((2 * clientX) / innerWidth - 1, 1 - (2 * clientY) / innerHeight), camera);
@@ -118,7 +165,7 @@ function bindBall({ camera, controls, bake, ball, draw }) {
     draw();
   });
   canvas.addEventListener('dblclick', (event) => {
-    const hit = aim(event).intersectObjects([...bake.ground.keys()], false)[0];
+    const hit = aim(event).intersectObjects([...viewer.bake.ground.keys()], false)[0];
     if (!hit) return;
     const normal = hit.face.normal.clone().transformDirection(hit.object.matrixWorld);
     const side = -Math.sign(normal.dot(caster.ray.direction));

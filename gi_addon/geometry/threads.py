@@ -1,0 +1,16 @@
+"""NumPy and Embree let go of Python's lock, so threads share out their work."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+_MOST = 16  # each holds a batch's arrays
+
+
+def in_threads(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Results in the items' order. They must not depend on each other."""
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST)) as pool:
+        return list(pool.map(work, items))

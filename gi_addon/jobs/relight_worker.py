@@ -1,0 +1,41 @@
+"""The worker's side of `relight`, and of measuring a world for the viewport."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from ..cycles.atmosphere import measure_sky, measure_suns
+from ..scene import loading, properties
+from ..scene.snapshot import take_snapshot
+from ..settings.loading import resolve
+from ..store.folder import seal
+from ..store.relighting import relight
+from .progress import Progress
+from .request import Request
+
+
+def run(request: Request, send: Callable[..., None]) -> dict[str, Any]:
+    """Without a bake, the file holds one world, and the result is its sky."""
+    progress = Progress(lambda step: send(step=asdict(step)))
+    with progress.step("Loading", "load"):
+        properties.register()
+        loading.load(Path(request.scene), request.allow_scripts)
+    if not request.bake:
+        sky = measure_sky(next(world for world in bpy.data.worlds if world.use_fake_user or world.library))
+        return {"radiance": sky.radiance.tolist(), "glare": sky.glare.tolist()}
+    relight_open_scene(request, progress)
+    return {}
+
+
+def relight_open_scene(request: Request, progress: Progress | None = None) -> None:
+    progress = progress or Progress(lambda step: None)
+    scene, staging = bpy.context.scene, Path(request.staging)
+    with progress.step("Measuring the sky", "sky"):
+        snapshot = take_snapshot(scene, bpy.context.view_layer, resolve(request.overrides), lamps_only=True)
+        sky, suns = measure_sky(scene.world), measure_suns(snapshot.level.lamps, snapshot.objects)
+    with progress.step("Relighting", "relight"):
+        manifest = relight(Path(request.bake), staging, sky, suns)
+    seal(staging, manifest | {"stats": manifest["stats"] | {"paths": 0, "seconds": progress.seconds}})

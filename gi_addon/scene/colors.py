@@ -1,0 +1,65 @@
+"""One colour for each material, for the light that is worked out without Cycles."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..geometry.arrays import Array, luminance
+from . import nodes
+
+_PLAIN = (0.8, 0.8, 0.8, 1.0)
+
+
+def material_colors(materials: Mapping[str, Any]) -> dict[str, list[float]]:
+    """Mean albedo and opacity by name, with "" for an empty slot. Call it before the stage rewrites materials."""
+    means: dict[Any, Array] = {}
+    found = {name: np.clip(_color(material, means), 0, 1).round(4).tolist() for name, material in materials.items()}
+    return {"": list(_PLAIN)} | found
+
+
+def _color(material: Any, means: dict[Any, Array]) -> Array:
+    used, fallback = nodes.used_nodes(material), np.array([*material.diffuse_color[:3], 1])
+    if not used:
+        return fallback
+    shader = next((node for node in used if node.type in ("BSDF_PRINCIPLED", "BSDF_DIFFUSE", "BSDF_GLOSSY")), None)
+    clear = next((node for node in used if node.type in ("BSDF_TRANSPARENT", *nodes.CLEAR_NODES)), None)
+    if shader is None:
+        through = luminance(_mean(clear.inputs["Color"], np.ones(4), means)[:3]) if clear else 0
+        return np.array([0, 0, 0, (1 - through) * nodes.describe(material).has_surface])
+    color, opacity = _mean(shader.inputs[0], fallback, means)[:3], 1.0
+    if shader.type == "BSDF_PRINCIPLED":
+        glass = _mean(shader.inputs["Transmission Weight"], np.full(4, 0.5), means)[3]
+        opacity = _mean(shader.inputs["Alpha"], np.full(4, 0.5), means)[3] * (1 - glass * np.sqrt(luminance(color)))
+        color = color * (1 - glass)
+    if clear and (mix := next((node for node in used if node.type == "MIX_SHADER"), None)):
+        second = _mean(mix.inputs[0], np.full(4, 0.5), means)[3]
+        opacity *= second if clear in nodes.upstream(mix.inputs[1:2]) else 1 - second
+    return np.append(color, opacity)
+
+
+def _mean(socket: Any, fallback: Array, means: dict[Any, Array]) -> Array:
+    """(4,) an input's own value, or the mean of the nearest image or colour that feeds it. A number is the fourth."""
+    if not socket.is_linked:
+        return np.broadcast_to(np.array(socket.default_value), 4)
+    for node in nodes.upstream([socket]):
+        if node.type in ("RGB", "VALUE"):
+            return np.broadcast_to(np.array(node.outputs[0].default_value), 4)
+        if node.type == "VALTORGB":
+            return np.mean([element.color[:] for element in node.color_ramp.elements], axis=0)
+        if node.type == "TEX_IMAGE" and node.image and all(node.image.size):
+            if node.image not in means:
+                means[node.image] = _image_mean(node.image)
+            mean = means[node.image]
+            return mean if node.outputs["Alpha"].is_linked else np.append(mean[:3], luminance(mean[:3]))
+    return fallback
+
+
+def _image_mean(image: Any) -> Array:
+    pixels = np.empty(len(image.pixels), np.float32)
+    image.pixels.foreach_get(pixels)
+    pixels = pixels.reshape(-1, image.channels)[:: len(pixels) // 2**18 | 1]
+    rgb, alpha = np.broadcast_to(pixels[:, :3], (len(pixels), 3)), pixels[:, -1] ** (image.channels == 4)
+    if not image.is_float and image.colorspace_settings.name == "sRGB":
+        rgb = np.where(rgb < 0.04045, rgb / 12.92, ((rgb + 0.055) / 1.055) ** 2.4)
+    return np.append(np.average(rgb, axis=0, weights=alpha + 1e-6), alpha.mean())
