@@ -12,18 +12,20 @@ from . import (
     export,
     lightmaps,
     live,
+    movers,
     open_folder,
     preview,
     probe_tools,
     select,
     state,
     unwrap,
+    variants,
     view,
     volumes,
 )
 
 _MODULES = [bake, clear, copy_settings, lightmaps, open_folder, select, unwrap, volumes, export, view]
-_MODULES += [preview, probe_tools, live]
+_MODULES += [preview, probe_tools, live, variants, movers]
 
 
 def register() -> None:

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import bpy
 
 from ..gi_addon.errors import BakeError
+from ..gi_addon.jobs.levels import BakeJob
 from ..gi_addon.jobs.process import Job
 from ..gi_addon.jobs.request import Request
+from ..gi_addon.scene.properties import probe_role
 from . import lightmaps, output, state
 
 
@@ -47,6 +50,13 @@ class JobOperator:
         return None
 
     def overrides(self) -> list[dict[str, Any]]:
+        return []
+
+    def variant(self, scene: Any) -> str | None:
+        """None bakes the scene and then all its variants."""
+        return None
+
+    def only(self, context: Any) -> list[str]:
         return []
 
     def execute(self, context: Any) -> set[str]:
@@ -107,12 +117,13 @@ class JobOperator:
 
     def _start(self: Any, context: Any) -> state.Task:
         def prepare(folder: Path) -> Request:
-            return copy_request(context, folder, self.overrides(), self.allow_scripts)
+            return replace(copy_request(context, folder, self.overrides(), self.allow_scripts), only=self.only(context))
 
         outcome, folder = state.outcome(context.scene), self.destination(context.scene)
         outcome.report, outcome.error = None, ""
         with starting():
-            state.task = state.Task(Job(prepare, folder), folder, outcome, self.bl_idname)
+            job = BakeJob(prepare, folder, variant=self.variant(context.scene)) if folder else Job(prepare, None)
+            state.task = state.Task(job, folder, outcome, self.bl_idname)
         return state.task
 
     def _finish(self: Any, task: state.Task, result: dict[str, Any]) -> set[str]:
@@ -138,7 +149,7 @@ class JobOperator:
 class GI_OT_bake(JobOperator, bpy.types.Operator):
     bl_idname = "gi.bake"
     bl_label = "Bake"
-    bl_description = "Bake the scene's lightmaps in the background, from a copy of the file as it is now"
+    bl_description = "Bake the scene and its variants in the background, from a copy of the file as it is now"
 
     @classmethod
     def description(cls, context: Any, properties: Any) -> str:
@@ -171,6 +182,31 @@ def _export_after_bake(outcome: state.Outcome, mode: str) -> None:
                 bpy.ops.gi.export(mode)
 
 
+class GI_OT_bake_selected(JobOperator, bpy.types.Operator):
+    bl_idname = "gi.bake_selected"
+    bl_label = "Bake Selected"
+    bl_description = "Bake the selected objects and volumes again, and keep the light of the rest"
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        if _selected(context) and output.last_bake(context.scene):
+            return True
+        cls.poll_message_set("Select objects or volumes of a scene that has been baked")
+        return False
+
+    def destination(self, scene: Any) -> Path:
+        return output.folder(scene)
+
+    def only(self, context: Any) -> list[str]:
+        return _selected(context)
+
+
+def _selected(context: Any) -> list[str]:
+    surfaces = "MESH", "CURVE", "SURFACE", "FONT", "META"
+    shown = (o for o in context.selected_objects if (o.type in surfaces or o.instance_collection) and not o.hide_render)
+    return [obj.name for obj in (*shown, *filter(probe_role, context.selected_objects))]
+
+
 class GI_OT_check(JobOperator, bpy.types.Operator):
     bl_idname = "gi.check"
     bl_label = "Check"
@@ -194,4 +230,4 @@ class GI_OT_cancel(bpy.types.Operator):
         return {"FINISHED"}
 
 
-CLASSES = (GI_OT_bake, GI_OT_check, GI_OT_cancel)
+CLASSES = (GI_OT_bake, GI_OT_bake_selected, GI_OT_check, GI_OT_cancel)

@@ -1,18 +1,20 @@
-"""Delete a bake."""
+"""Delete a bake, or only its cache."""
 
 from typing import Any
 
 import bpy
 
 from ..gi_addon.errors import BakeError
+from ..gi_addon.store import cache
 from ..gi_addon.store.folder import Claim
+from ..gi_addon.store.manifest import baked_variants, read_manifest
 from . import lightmaps, output, state
 
 
 class GI_OT_clear(bpy.types.Operator):
     bl_idname = "gi.clear"
     bl_label = "Clear"
-    bl_description = "Delete the bake's files and close its lightmaps; other files in the folder stay"
+    bl_description = "Delete the bake, its variants and its cache; other files in the folder stay"
 
     @classmethod
     def poll(cls, context: Any) -> bool:
@@ -33,11 +35,12 @@ class GI_OT_clear(bpy.types.Operator):
     def execute(self, context: Any) -> set[str]:
         folder = output.folder(context.scene)
         try:
-            claim = Claim(folder)
-            try:
-                claim.clear()
-            finally:
-                claim.release()
+            for level in (*baked_variants(folder, read_manifest(folder)).values(), folder):
+                claim = Claim(level)
+                try:
+                    claim.clear()
+                finally:
+                    claim.release()
         except (BakeError, OSError) as error:
             self.report({"ERROR"}, f"Cannot clear the bake: {error}")
             return {"CANCELLED"}
@@ -48,4 +51,19 @@ class GI_OT_clear(bpy.types.Operator):
         return {"FINISHED"}
 
 
-CLASSES = (GI_OT_clear,)
+class GI_OT_clear_cache(bpy.types.Operator):
+    bl_idname = "gi.clear_cache"
+    bl_label = "Clear Cache"
+    bl_description = "Delete the results that are kept to speed up the next bake; the bake itself stays"
+
+    def execute(self, context: Any) -> set[str]:
+        try:
+            cache.clear(output.folder(context.scene) / cache.NAME)
+        except OSError as error:
+            self.report({"ERROR"}, f"Cannot clear the cache: {error}")
+            return {"CANCELLED"}
+        state.redraw()
+        return {"FINISHED"}
+
+
+CLASSES = (GI_OT_clear, GI_OT_clear_cache)

@@ -11,7 +11,7 @@ from typing import Any
 import bpy
 
 from ..gi_addon.errors import InputError
-from ..gi_addon.store import manifest
+from ..gi_addon.store import cache, manifest
 from . import state
 
 _EXTENSION = __name__.rsplit(".", 2)[0]
@@ -35,6 +35,7 @@ class Bake:
     findings: dict[str, Any]  # "warnings" and "left_out", as in a check's report
     stats: dict[str, Any]
     density: float
+    partial: bool
 
 
 def folder(scene: Any) -> Path:
@@ -81,6 +82,18 @@ def last_bake(scene: Any) -> Bake | None:
     return _read(path, stamp.st_mtime_ns, stamp.st_size)
 
 
+def cache_bytes(scene: Any) -> int:
+    try:
+        return _cache_bytes(path := folder(scene) / cache.NAME, path.stat().st_mtime_ns)
+    except OSError:
+        return 0
+
+
+@lru_cache(maxsize=1)
+def _cache_bytes(path: Path, stamp: int) -> int:
+    return sum(cache.entries(path).values())
+
+
 @lru_cache(maxsize=8)
 def _read(path: Path, *stamp: int) -> Bake | None:
     try:
@@ -92,6 +105,8 @@ def _read(path: Path, *stamp: int) -> Bake | None:
             if image
         ]
         findings = {key: saved[key] for key in ("warnings", "left_out")}
-        return Bake(path, sheets, findings, saved["stats"], saved["settings"]["lightmaps"]["texels_per_meter"])
+        return Bake(
+            path, sheets, findings, saved["stats"], saved["settings"]["lightmaps"]["texels_per_meter"], saved["partial"]
+        )
     except (InputError, LookupError, TypeError):
         return None  # not a whole manifest of ours, so there is nothing to show

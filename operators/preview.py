@@ -8,6 +8,7 @@ import bpy
 
 from ..gi_addon.settings.option import options
 from ..gi_addon.settings.schema import Lightmaps
+from ..gi_addon.store.folder import variant_name
 from ..gi_addon.viewport import session
 from ..gi_addon.viewport.preview import Look
 from . import output
@@ -31,6 +32,7 @@ _VIEWS = [
 _CHANNELS = [("-1", "RGB", "The first three channels as colours")]
 _CHANNELS += [(str(number), name, "One channel") for number, name in enumerate("RGBA")]
 _layer_items: list[tuple[str, str, str, int]] = []  # Blender needs these strings kept alive
+_variant_items: list[tuple[str, str, str, int]] = []
 _carried: dict[str, Any] = {}
 
 
@@ -47,6 +49,14 @@ def _layers(_: Any, context: Any) -> list[tuple[str, str, str, int]]:
     return _layer_items
 
 
+def _variants(_: Any, context: Any) -> list[tuple[str, str, str, int]]:
+    names = dict.fromkeys(variant.name for variant in (context or bpy.context).scene.gi_baker.variants)
+    items = [(name, name, "This variant's bake", zlib.crc32(name.encode()) >> 9) for name in names if name]
+    # No variant can have this name, since no folder can.
+    _variant_items[:] = [("/", "As It Is", "The bake of the scene without a variant", 0), *items]
+    return _variant_items
+
+
 def _changed(_: Any, context: Any) -> None:
     session.redraw()
 
@@ -57,12 +67,17 @@ class GI_PG_preview(bpy.types.PropertyGroup):
     )
     view: bpy.props.EnumProperty(name="View", description="What the preview shows", items=_VIEWS, update=_changed)  # type: ignore[valid-type]
     layer: bpy.props.EnumProperty(name="Layer", description="The layer to show", items=_layers, update=_changed)  # type: ignore[valid-type]
+    variant: bpy.props.EnumProperty(  # type: ignore[valid-type]
+        name="Variant", description="The variant to show", items=_variants, update=_changed
+    )
     channel: bpy.props.EnumProperty(  # type: ignore[valid-type]
         name="Channel", description="The shadowmask channel to show", items=_CHANNELS, update=_changed
     )
 
 
 def _folder(scene: Any) -> Path | None:
+    if scene.gi_baker.variants and (name := bpy.context.window_manager.gi_preview.variant) not in ("", "/"):
+        return output.folder(scene) / variant_name(name)
     bake = output.last_bake(scene)
     return bake.folder if bake else None
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import bpy
 
-from ..gi_addon.jobs.process import Job
+from ..gi_addon.jobs.process import Running
 
 
 @dataclass
@@ -24,7 +24,7 @@ class Outcome:
 class Task:
     """A running job. It holds no data-block, since undo would invalidate one."""
 
-    job: Job
+    job: Running
     folder: Path | None  # None unless it is a bake
     outcome: Outcome
     operator: str  # its bl_idname

@@ -2,10 +2,10 @@
 
 import bpy
 
-from . import export, live, main, objects, preview, probe_tools, progress, results, settings, uvs, volumes
+from . import export, live, main, objects, preview, probe_tools, progress, results, settings, uvs, variants, volumes
 
 # In the order in which they appear.
-_MODULES = main, results, preview, live, settings, uvs, volumes, probe_tools, export, objects
+_MODULES = main, results, preview, live, settings, uvs, volumes, probe_tools, variants, export, objects
 _CLASSES = [cls for module in _MODULES for cls in module.CLASSES]
 
 

@@ -4,8 +4,9 @@ from typing import Any
 
 import bpy
 
+from ..gi_addon.scene import figures
 from ..gi_addon.scene.properties import probe_role
-from .common import SubPanel
+from .common import SubPanel, draw_text
 
 
 def _draw_group(layout: Any, group: Any) -> None:
@@ -34,8 +35,15 @@ class GI_PT_object(SubPanel, bpy.types.Panel):
     def draw_body(self, layout: Any, context: Any) -> None:
         obj = context.object
         layout.label(text=obj.name, icon="LIGHT" if obj.type == "LIGHT" else "OBJECT_DATA", translate=False)
+        if figures.is_capsule(obj):
+            draw_text(layout, "A capsule. Its Y scale is its length, and its X and Z its radius.", "INFO")
+            return
         _draw_group(layout, obj.gi_baker.lamp if obj.type == "LIGHT" else obj.gi_baker)
         layout.operator("gi.copy_settings", icon="COPYDOWN")
+        if figures.armature_of(obj):
+            layout.operator("gi.fit_capsules", icon="MESH_CAPSULE")
+        elif obj.type == "MESH" or obj.instance_collection:
+            layout.operator("gi.bake_ao_volume", icon="RENDER_STILL")
 
 
 class GI_PT_collection(SubPanel, bpy.types.Panel):

@@ -22,6 +22,8 @@ class GI_PT_preview(SubPanel, bpy.types.Panel):
         row.prop(chosen, "enabled", text="Show Preview", toggle=True, icon="HIDE_OFF" if chosen.enabled else "HIDE_ON")
         column = layout.column()
         column.active = chosen.enabled
+        if context.scene.gi_baker.variants:
+            column.prop(chosen, "variant")
         column.prop(chosen, "view")
         if chosen.view == "layer":
             column.prop(chosen, "layer")

@@ -98,6 +98,9 @@ class GI_PT_result(SubPanel, bpy.types.Panel):
             "Folder": bake.folder.name,
         }
         draw_facts(layout, facts)
+        if bake.partial:
+            draw_text(layout, "Partial: some light is from an earlier bake", "INFO")
+        layout.operator("gi.bake_selected", icon="RESTRICT_SELECT_OFF")
         for number, sheet in enumerate(bake.sheets):
             column = layout.column(align=True)
             column.label(text="{}, {} × {}".format(sheet.name, *sheet.size))

@@ -6,7 +6,8 @@ import bpy
 
 from ..gi_addon.settings.option import options
 from ..gi_addon.settings.schema import TABLES
-from .common import Sidebar, SubPanel, draw_setting
+from ..operators import output
+from .common import Sidebar, SubPanel, draw_facts, draw_setting, size_text
 
 _LABELS = {"bake": "Light Paths"}
 # When a setting has any effect, given its table's property group.
@@ -32,7 +33,20 @@ class _TablePanel(SubPanel):
                 draw_setting(column, context.scene, key)
 
 
-CLASSES = tuple(
+class GI_PT_farm(SubPanel, bpy.types.Panel):
+    bl_label = "Cache and Farm"
+    settings = ("bake.cache_size", "bake.scheduler")
+
+    def draw_body(self, layout: Any, context: Any) -> None:
+        draw_setting(layout, context.scene, "bake.cache_size")
+        used = output.cache_bytes(context.scene)
+        draw_facts(layout, {"In Use": size_text(used) if used else "Nothing"})
+        layout.operator("gi.clear_cache", icon="TRASH")
+        layout.prop(context.scene.gi_baker.bake, "scheduler", placeholder="This machine")
+
+
+_TABLE_PANELS = tuple(
     type(f"GI_PT_{name}", (_TablePanel, bpy.types.Panel), {"bl_label": _LABELS.get(name, name.title()), "table": name})
     for name in ("bake", "lightmaps")
 )
+CLASSES = (*_TABLE_PANELS, GI_PT_farm)

@@ -9,6 +9,8 @@ from ..gi_addon.scene.properties import probe_role
 from ..operators.volumes import current, listed
 from .common import SubPanel, draw_facts, draw_setting, draw_text, size_text
 
+_OF_KIND = {"propagation": ("encoding", "cascades"), "occlusion": ("distance",)}
+
 
 def _cost(obj: Any, scene: Any) -> tuple[int, int, str]:
     """Probes and their bytes, or why it cannot be baked."""
@@ -72,17 +74,22 @@ class GI_PT_volumes(SubPanel, bpy.types.Panel):
             row = column.row(align=True)
             row.operator("gi.fit_volume", text="Fit to Scene").to = "SCENE"
             row.operator("gi.auto_height")
+        kind = saved.kind if probe_role(obj) == "volume" else "baked"
         if probe_role(obj) == "volume":
+            layout.prop(saved, "kind")
             layout.prop(saved, "use_resolution")
             column = layout.column(align=True)
-            for key in ("resolution",) if saved.use_resolution else ("cell_width", "cell_height"):
+            cells = () if kind == "propagation" else ("cell_width", "cell_height")
+            for key in ("resolution",) if saved.use_resolution else cells:
                 column.prop(saved, key)
-            for key in ("encoding", "priority", "blend"):
+            for key in (*_OF_KIND.get(kind, ("encoding",)), "priority", "blend"):
                 layout.prop(saved, key)
         elif obj.type != "MESH":
             layout.prop(saved, "spacing")
-        layout.prop(saved, "direct")
-        layout.prop(saved, "walkable", placeholder="Mesh name, or auto")
+        if kind not in _OF_KIND:
+            layout.prop(saved, "direct")
+        if kind != "propagation":
+            layout.prop(saved, "walkable", placeholder="Mesh name, or auto")
 
 
 class GI_PT_placement(SubPanel, bpy.types.Panel):

@@ -40,7 +40,8 @@ def refused(process, cause, status=2):
 
 
 def contents(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    files = (path for path in folder.rglob("*") if path.is_file() and path.parent.name != ".gi-cache")
+    return {path.relative_to(folder): path.read_bytes() for path in files}
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +77,7 @@ def test_bake_reports_on_the_right_streams(first):
     assert stats["paths"] == 16 * stats["texels"]
     assert 0 < stats["seconds"]["trace"] < stats["seconds"]["total"]
     assert "100%" in process.stderr
-    assert {path.name for path in out.iterdir()} == {"manifest.json", "scene.glb", "lightmaps"}
+    assert {path.name for path in out.iterdir()} == {"manifest.json", "scene.glb", "lightmaps", ".gi-cache"}
 
 
 def test_the_folder_reads_as_documented_without_our_decoder(baked):

@@ -90,7 +90,7 @@ def test_the_meter_averages_over_exactly_its_patch(scene):
 
 
 def test_more_points_than_one_batch_holds(bake, monkeypatch):
-    monkeypatch.setattr("gi_addon.jobs.tracing.BATCH", 700)
+    monkeypatch.setattr("gi_addon.jobs.tracing._POINTS", (700, 700))
     monkeypatch.setattr("gi_addon.jobs.atlases.CHUNK", 1)
     build.lamp("POINT", "Lamp", 100, (0, 0, 2))
     build.plane(size=6)

@@ -175,7 +175,7 @@ def test_names_stay_text(scene, tmp_path):
     assert [result.at((0, 0, 0), name) for name in names] == approx([1] * len(names), rel=0.01)
     assert result.density("[x]") == approx(2 * result.density("壁"), rel=0.05)
     files = {path.relative_to(home).as_posix() for path in tmp_path.rglob("*") if path.is_file()}
-    assert files == {
+    assert {name for name in files if "/.gi-cache/" not in name} == {
         "ma scène.blend",
         *(
             f"résultat/{n}"

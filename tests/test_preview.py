@@ -1,5 +1,7 @@
 """The viewport's drawing, off screen, against the decoder."""
 
+import time
+
 import bpy
 import gpu
 import numpy as np
@@ -7,7 +9,7 @@ import pytest
 from mathutils import Matrix, Vector
 from pytest import approx
 from support import build, proof
-from support.engines import SOURCES, level, open_level, probe_spots
+from support.engines import CHANGING_FLOOR, SOURCES, level, open_level, probe_spots
 from support.proof import GAP, Spot
 
 from gi_addon.viewport import shaders
@@ -153,3 +155,47 @@ def test_what_changed_is_named_and_the_rest_stays_lit():
     proof.check_l_shadow(pixels(preview, yard.spots[:16], look))
     assert pixels(preview, [Spot(0, "Bumpy", (0, -4, 1))], look)[0] == approx(yard.sampled()["bumpy"], rel=0.03)
     assert not pixels(preview, yard.spots[16:17], look)["crate lit"].any()
+
+
+def changing():
+    baked = level("changing")
+    open_level("changing")
+    bpy.context.view_layer.update()
+    return baked, Preview(BakedLevel(baked.folder))
+
+
+def test_props_and_capsules_follow_their_objects():
+    baked, preview = changing()
+    spots, look = [Spot(n, "Floor", point) for n, point in enumerate(CHANGING_FLOOR)], Look("layer", "ao_directional")
+    before = np.array([*pixels(preview, spots, look).values()])
+    assert before == approx(baked.rgb(CHANGING_FLOOR, "Floor", "occlusion"), abs=0.01)
+    build.link("Copy", bpy.data.objects["Crate"].data, (2, -1.5, 0.45), rotation_euler=(0, 0, 0.4))
+    bpy.context.scene.frame_set(25)
+    changed(preview)
+    after = np.array([*pixels(preview, spots, look).values()])
+    assert after[3] == approx(before[0], abs=0.05) and (after[2] > before[2] + 0.02).all()
+    alone = picture(preview, spots[1], Look("layer", "volume:ao"))[0, 0]
+    assert alone == approx(baked.rgb(CHANGING_FLOOR[1], source="volume:ao"), abs=0.01)
+
+
+def test_volumes_follow_the_sun_and_the_world():
+    baked, preview = changing()
+    spot = Spot("", "Wall", (-2.9, 0, 1), (1, 0, 0))
+
+    def light(name):
+        changed(preview)
+        return picture(preview, spot, Look("layer", f"volume:{name}"))[0, 0]
+
+    before = {name: light(name) for name in ("day", "lamp")}
+    for name, seen in before.items():
+        assert seen == approx(baked.rgb(spot.position, source=f"volume:{name}", normal=spot.normal), rel=0.01)
+    bpy.data.objects["Sun"].rotation_euler = 0, 1.35, 0
+    turned = light("day")
+    assert turned[1] > before["day"][1] + 0.1 and light("lamp")[1] < 0.4 * before["lamp"][1]
+    build.sky((0.4, 0.4, 1.4))
+    assert light("day") - turned == approx([0, 0, 0.8], abs=0.15)
+    build.graded_sky((0, (0.4, 0.4, 0.4)), (1, (0.4, 0.4, 0.4)))
+    light("day")
+    while not preview.poll(bpy.context.scene):
+        time.sleep(0.05)
+    assert picture(preview, spot, Look("layer", "volume:day"))[0, 0] == approx(turned, rel=0.01)

@@ -11,7 +11,7 @@ from ..basis.volumes.harmonics import terms
 from ..dynamic import atmosphere
 from ..dynamic.atmosphere import Sky, Sun
 from ..dynamic.transfer import Transfer
-from ..geometry.arrays import Array, luminance, slices
+from ..geometry.arrays import Array, slices
 from .output import Output
 
 _STEPS = 16  # of a ratio to the constant term
@@ -21,7 +21,7 @@ _TRIED = 2048  # probes on which the error is measured
 def pack_transfer(transfer: Transfer, master_bytes: int, out: Output, name: str) -> dict[str, Any]:
     """The arrays lie end to end, as docs/shaders.md describes."""
     rows, beams = transfer.bounce.shape[:2]
-    mean, ratios = np.empty((rows, beams, 3), "<f2"), np.empty((rows, beams, 14), np.int8)
+    mean, ratios = np.empty((rows, beams, 3), "<f2"), np.empty((rows, beams, 8, 3), np.int8)
     for own in slices(rows, 4096):
         mean[own], ratios[own] = _quantised(transfer.bounce[own].astype(np.float32))
     fixed = np.clip(transfer.fixed, -65504, 65504).astype("<f2")
@@ -37,19 +37,16 @@ def pack_transfer(transfer: Transfer, master_bytes: int, out: Output, name: str)
 
 
 def _quantised(bounce: Array) -> tuple[Array, Array]:
-    """The constant's colour, then the linear terms in colour and the quadratic in grey, as ratios to it."""
+    """The constant term, and the others as ratios to it."""
     mean = np.maximum(bounce[:, :, 0], 0)
-    linear = (bounce[:, :, 1:4] / np.maximum(mean, 1e-12)[:, :, None]).reshape(*mean.shape[:2], 9)
-    ratios = np.concatenate([linear, luminance(bounce[:, :, 4:]) / np.maximum(luminance(mean), 1e-12)[..., None]], 2)
+    ratios = bounce[:, :, 1:] / np.maximum(mean, 1e-12)[:, :, None]
     # Five bits of mantissa deflate far better than ten.
     rounded = (mean.astype("<f2").view("<u2") + 16 & 0xFFE0).view("<f2")
     return rounded, np.clip(np.round(ratios * _STEPS), -127, 127)
 
 
 def _restored(mean: Array, ratios: Array) -> Array:
-    shape = mean.shape[:2]
-    shares = [np.ones((*shape, 1, 3)), ratios[..., :9].reshape(*shape, 3, 3) / _STEPS]
-    return np.concatenate([*shares, np.repeat(ratios[..., 9:, None] / _STEPS, 3, axis=3)], axis=2) * mean[:, :, None]
+    return np.insert(ratios / _STEPS, 0, 1, axis=2) * mean[:, :, None]
 
 
 def _error(packed: Transfer, master: Transfer) -> float:

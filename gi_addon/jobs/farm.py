@@ -39,7 +39,7 @@ class DaskFarm:
         self._dask = distributed
         with progress.step("Sending the scene", "farm"):
             try:
-                self._client = distributed.Client(self._address, timeout=_CONNECT, set_as_default=False)
+                self._client = distributed.Client(self._address, timeout=_CONNECT)
             except Exception as error:
                 raise InputError(f"Cannot reach the Dask scheduler at {self._address} ({error})") from error
             about = plan.settings, bpy.context.view_layer.name, len(plan.level.instances), plan.allow_scripts

@@ -18,6 +18,7 @@ from .plan import Plan
 from .progress import Progress
 
 _VISIBILITY_SAMPLES = 64  # AO and shadows are between 0 and 1, so they need no more
+_POINTS = 2**19, 2**22  # the most in a batch, for a light scene and for a heavy one
 _PARTS = 16  # of a pass, so that a farm can share it and a killed bake loses little
 
 Lobes = Callable[[Array], Array]  # (n, 3) normals → (k, n, 3) lobes
@@ -42,9 +43,9 @@ class Tracer:
         self._kinds = np.array([(i.lod_level, i.link_set) for i in plan.level.instances])
         # Every call loads the scene anew, so a heavier scene gets larger batches. Their size must not depend on the
         # machine, since noise depends on it; nor on what casts nothing, or adding such a thing would void the cache.
-        meshes = {instance.mesh for instance in plan.level.instances if instance.cast}
-        weight = 2 ** round(np.log2(sum(len(plan.level.meshes[mesh]) for mesh in meshes) + 1))
-        self._least_paths, self._most_points = max(32 * weight, 2**20), int(np.clip(weight, 2**19, 2**22))
+        meshes = [instance.mesh for instance in plan.level.instances if instance.cast]
+        weight = 2 ** round(np.log2(sum(len(plan.level.meshes[mesh]) for mesh in set(meshes)) + 200 * len(meshes) + 1))
+        self._least_paths, self._most_points = max(32 * weight, 2**20), int(np.clip(weight, *_POINTS))
 
     @property
     def paths(self) -> int:

@@ -88,7 +88,7 @@ def fit(context: Any, armature: Any) -> list[Any]:
         obj = bpy.data.objects.new(f"Capsule {bone}", None)
         obj.empty_display_type, obj.gi_baker.probes.role = "SPHERE", "capsule"
         obj.parent, obj.parent_type, obj.parent_bone = armature, "BONE", bone
-        axis = unit(_bone_matrix(armature, bone)[:3, 1])
+        axis = unit(bone_matrix(armature, bone)[:3, 1])
         axes = np.column_stack([perpendicular(axis), axis, np.cross(perpendicular(axis), axis)])
         matrix, half = np.eye(4), length(shape[3:6] - shape[:3]) / 2
         matrix[:3, :3], matrix[:3, 3] = axes * (shape[6] + np.array([0, half, 0])), (shape[:3] + shape[3:6]) / 2
@@ -109,13 +109,13 @@ def _fitted(armature: Any, meshes: Iterable[Any], corners: Array) -> list[tuple[
     return [(bones[number].name, shape) for number, shape in fit_capsules(corners, ends).items()]
 
 
-def _bone_matrix(armature: Any, bone: str) -> Array:
+def bone_matrix(armature: Any, bone: str) -> Array:
     posed = armature.pose.bones.get(bone)
     return np.array(armature.matrix_world @ posed.matrix if posed else armature.matrix_world)
 
 
 def _described(armature: Any, bone: str, shape: Array) -> dict[str, Any]:
-    matrix = _bone_matrix(armature, bone)
+    matrix = bone_matrix(armature, bone)
     start, end = transform_points(shape[:6].reshape(2, 3), np.linalg.pinv(matrix)).tolist()
     radius = shape[6] / max(length(matrix[:3, :3].T).mean(), 1e-20)
     return {"bone": bone, "start": start, "end": end, "radius": float(radius), "world": shape.tolist()}

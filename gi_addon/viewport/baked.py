@@ -13,6 +13,7 @@ from ..geometry.topology import borders, uv_islands
 from ..store.exr import read_exr
 from ..store.glb import TO_GLTF, Glb
 from ..store.manifest import inside, read_manifest
+from ..store.movers import Movers
 from ..store.scene_file import LIGHT_INDEX
 from . import upload
 from .materials import Material, Materials
@@ -62,6 +63,10 @@ class BakedLevel:
     @cached_property
     def _glb(self) -> Glb:
         return Glb.read(inside(self.folder, self.manifest["scene"]))
+
+    @cached_property
+    def movers(self) -> Movers:
+        return Movers.read(self.manifest, self.folder)
 
     @cached_property
     def materials(self) -> Materials:

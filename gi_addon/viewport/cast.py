@@ -46,6 +46,7 @@ class Cast:
     def __init__(self) -> None:
         self.groups: list[Group] = []
         self.table: Any = None
+        self.occluders: Any = None
         self.density = 0.0  # texels per metre, in the view that shows it
         self._rows: list[Array] = []
         self._count = 0

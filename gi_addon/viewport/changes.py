@@ -9,7 +9,7 @@ from ..scene.fingerprint import Fingerprint
 from ..settings.option import options
 from ..settings.schema import TABLES
 
-_NO_EFFECT = ("bake.device", "bake.scheduler", "export.")
+_NO_EFFECT = ("bake.device", "bake.scheduler", "bake.cache_size", "export.")
 
 
 @dataclass

@@ -9,15 +9,17 @@ import bpy
 import gpu
 import numpy as np
 
-from ..scene.fingerprint import Fingerprint, Fingerprinter
+from ..scene.fingerprint import Fingerprint, Fingerprinter, rendered_objects
 from . import shaders, upload
 from .baked import BakedLevel
 from .cast import Cast, Meshes, add_baked
 from .changes import Changes, compare
 from .display import Display
 from .materials import Materials
+from .occluders import occluder_table
 
 _BEST_FIRST = ("dominant", "sh", "rnm", "irradiance")
+_AO = ("ao", "ao_directional")
 _DIAGRAMS = ("density", "charts", "repaired")
 
 
@@ -41,6 +43,7 @@ class Preview:
         self._fingerprinter = Fingerprinter()
         self._uids: dict[int, str] = {}  # an object in this session → its name in the bake
         self._compared: tuple[Changes, Fingerprint] | None = None
+        self._relit: Any = None  # the comparison that the volumes were last lit for
         self._casts: dict[Any, Cast] = {}
 
     @cached_property
@@ -67,8 +70,21 @@ class Preview:
     def changes(self, scene: Any, view_layer: Any) -> Changes:
         return self._compare(scene, view_layer)[0]
 
+    def relight(self, scene: Any, view_layer: Any) -> None:
+        """Bring the volumes whose light can change up to date."""
+        if self.bake and self.bake.probes.relighting.entries and not (self._compared and self._compared is self._relit):
+            self.bake.probes.follow(scene, self._compare(scene, view_layer)[1])
+            self._relit = self._compared
+
+    def poll(self, scene: Any) -> bool:
+        """From a timer. True if there is something new to draw."""
+        if answered := bool(self.bake and self.bake.probes.relighting.poll(scene)):
+            self._relit = None
+        return answered
+
     def draw(self, depsgraph: Any, view: Any, projection: Any, look: Look, display: Display, space: Any = None) -> None:
         """Into the active frame buffer, whose depth must be clear. `space` is the viewport, which may hide objects."""
+        self.relight(depsgraph.scene.original, depsgraph.view_layer)
         cast = self._cast(depsgraph, look, space)
         self.density = cast.density or self.density
         camera = upload.uniforms(np.array(projection @ view).T, eye(view, projection), (look.cull, look.channel, 0, 0))
@@ -88,7 +104,9 @@ class Preview:
     ) -> None:
         view, layer = "layer" if look.view == "lighting" else look.view, self._layer(look)
         source, textures = self._light(sheet, layer, look)
-        shader = shaders.surface(view, source, layer if "light" in textures else "none")
+        if cast.occluders and (look.view in ("lit", "lighting") or (view == "layer" and layer in _AO)):
+            textures["occluders"] = cast.occluders
+        shader = shaders.surface(view, source, layer if "light" in textures else "none", "occluders" in textures)
         shader.bind()
         display.bind(shader)
         shader.uniform_block("camera", camera)
@@ -138,7 +156,13 @@ class Preview:
             cast, drawn = Cast(), set()
             shown = {obj.name: obj for obj in view_layer.objects if obj.visible_get(**where)}
             if self.bake and look.view != "density":
-                drawn = add_baked(cast, self.bake, *self._compare(scene, view_layer), shown, look.view == "charts")
+                if variant := self.bake.manifest.get("variant"):
+                    usual, wanted = rendered_objects(view_layer), rendered_objects(view_layer, variant)
+                    shown = {name: obj for name, obj in shown.items() if obj in wanted or obj not in usual}
+                    shown |= {obj.name: obj for obj in wanted if obj not in usual}
+                changes, now = self._compare(scene, view_layer)
+                drawn = add_baked(cast, self.bake, changes, now, shown, look.view == "charts")
+                cast.occluders = occluder_table(self.bake.movers, self.bake.manifest, shown, changes.names)
             rest = [obj for name, obj in shown.items() if name not in drawn]
             self.meshes.add(cast, depsgraph, rest, look.view == "density")
             self._casts[key] = cast.finish()
@@ -149,7 +173,7 @@ class Preview:
             return Changes(), {}
         if self._compared is None:
             manifest, objects = self.bake.manifest, view_layer.objects
-            now = self._fingerprinter.take(scene, view_layer)
+            now = self._fingerprinter.take(scene, view_layer, manifest.get("variant"))
             lit = {entry["object"] for entry in (*manifest["instances"], *manifest["vertex_instances"])}
             moving = {entry["object"] for entry in manifest["probe_instances"]} - lit
             uids = {obj.name: obj.session_uid for obj in objects}

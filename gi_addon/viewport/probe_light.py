@@ -11,6 +11,7 @@ from ..probes.volume import Volume, precedence
 from ..store import textures
 from . import upload
 from .probes.stored import Stored
+from .relighting import Relighting
 
 _HEAD = 7  # texels that describe a volume
 _ENDLESS = 1e30  # a blend distance over which a volume never fades
@@ -19,6 +20,7 @@ _ENDLESS = 1e30  # a blend distance over which a volume never fades
 class ProbeLight:
     def __init__(self, folder: Path, manifest: dict[str, Any]) -> None:
         self._folder, self._manifest = folder, manifest
+        self.relighting = Relighting(folder, manifest)
         self._edited: dict[str, Volume] = {}
         self._texture: tuple[str, Any] = "", None
 
@@ -30,7 +32,9 @@ class ProbeLight:
     def usual(self) -> str:
         """The source that lights what has no lightmap, if any. Sources are named as for `gi-bake sample`."""
         clouds = (f"probes:{entry['name']}" for entry in self._manifest["probes"])
-        return "volumes" if self._manifest["volumes"] else next(clouds, "")
+        return (
+            "volumes" if any(entry["kind"] != "occlusion" for entry in self._manifest["volumes"]) else next(clouds, "")
+        )
 
     def has(self, source: str) -> bool:
         kind, _, name = source.partition(":")
@@ -40,6 +44,12 @@ class ProbeLight:
     def replace(self, name: str, volume: Volume) -> None:
         self._edited[name], self._texture = volume, ("", None)
 
+    def follow(self, scene: Any, now: Any) -> None:
+        """Take up the scene's lamps and world. `now` is its fingerprint."""
+        if relit := self.relighting.follow(scene, now):
+            self.stored, self._texture = self.stored.relit(relit), ("", None)
+            self._edited = {name: volume for name, volume in self._edited.items() if name not in relit}
+
     def texture(self, source: str) -> Any:
         """Only one is kept."""
         if self._texture[0] != source:
@@ -47,7 +57,7 @@ class ProbeLight:
             if kind == "probes":
                 made = upload.texture(textures.cloud(self.stored.clouds[name]), precision="32F")
             else:
-                made = lone_table(volumes[name]) if kind == "volume" else _table(list(volumes.values()))
+                made = lone_table(volumes[name]) if kind == "volume" else _table(precedence(list(volumes.values())))
             self._texture = source, made
         return self._texture[1]
 
@@ -58,10 +68,10 @@ def lone_table(volume: Volume) -> Any:
 
 
 def _table(volumes: list[Volume]) -> Any:
-    """Any number of volumes in one texture, as probe_light.glsl reads it. Blocks start on whole rows of it."""
+    """Volumes by precedence in one texture, as probe_light.glsl reads it. Blocks start on whole rows of it."""
     head = np.zeros((1 + _HEAD * len(volumes), 4), np.float32)
     head[0, 0], blocks = len(volumes), [head]
-    for number, volume in enumerate(precedence(volumes)):
+    for number, volume in enumerate(volumes):
         starts = []
         for block in (textures.light(volume), textures.state(volume), textures.map_tiles(volume)):
             starts.append(sum(-(-len(rows) // upload.TABLE_WIDTH) for rows in blocks))

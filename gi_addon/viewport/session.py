@@ -114,6 +114,15 @@ def shown(scene: Any) -> Shown:
     return current
 
 
+def relit(context: Any) -> Shown:
+    """As `shown`, with its transfer and propagation volumes lit by the scene as it is."""
+    current = shown(context.scene)
+    with _reporting(current):
+        current.preview.relight(context.scene, context.view_layer)
+    _schedule(_watch, _WATCH)
+    return current
+
+
 def change_notes(context: Any) -> list[str]:
     current = shown(context.scene)
     with _reporting(current):
@@ -222,6 +231,8 @@ def _watch() -> float | None:
     for scene in bpy.data.scenes:
         if (current := _state.scenes.get(scene.session_uid)) and current.stamp != _stamp(scene):
             shown(scene)
+            redraw()
+        elif current and current.preview.poll(scene):
             redraw()
     return _WATCH if _state.scenes else None
 

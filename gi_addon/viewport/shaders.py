@@ -29,6 +29,9 @@ def build(info: Any, vertex: str, fragment: str, defines: dict[str, int], source
         info.sampler(5, "FLOAT_2D", "probe_table")
         volumes = _text("probe_light.glsl").replace('#include "volumes.glsl"', _shipped("volumes.glsl"))
         library += volumes if source == "volumes" else _shipped("clouds.glsl")
+    if "OCCLUDERS" in defines:
+        info.sampler(6, "FLOAT_2D", "occluders")
+        library += _text("occluders.glsl").replace('#include "occlusion.glsl"', _shipped("occlusion.glsl"))
     info.push_constant("FLOAT", "gi_exposure")
     info.sampler(15, "FLOAT_3D", "gi_view_transform")
     info.vertex_source(library + vertex)
@@ -37,7 +40,7 @@ def build(info: Any, vertex: str, fragment: str, defines: dict[str, int], source
 
 
 @cache
-def surface(view: str, source: str, layer: str) -> Any:
+def surface(view: str, source: str, layer: str, occluders: bool = False) -> Any:
     """`source` is where light is kept: atlas, vertices, volumes, cloud or nowhere."""
     info = gpu.types.GPUShaderCreateInfo()
     info.typedef_source(_BLOCKS)
@@ -64,7 +67,9 @@ def surface(view: str, source: str, layer: str) -> Any:
     info.vertex_out(passed)
     info.fragment_out(0, "VEC4", "result")
     defines = dict.fromkeys((f"VIEW_{view}".upper(), f"FROM_{source}".upper(), f"LAYER_{layer}".upper()), 1)
-    return build(info, _text("surface.vert"), _text("surface.frag"), defines, source)
+    return build(
+        info, _text("surface.vert"), _text("surface.frag"), defines | ({"OCCLUDERS": 1} if occluders else {}), source
+    )
 
 
 def _text(name: str) -> str:

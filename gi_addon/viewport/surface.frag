@@ -91,6 +91,14 @@ void main() {
     reflected = 1.0;
 #endif
 
+#if defined(OCCLUDERS) && defined(LAYER_AO_DIRECTIONAL)
+    diffuse = vec3(occluded(a, v_position, normal));
+#elif defined(OCCLUDERS)
+    float share = occluded(vec4(0.0, 0.0, 0.0, 1.0), v_position, normal);
+    diffuse *= share;
+    specular *= share;
+#endif
+
     vec3 shown = diffuse;
 #if defined(VIEW_LIT)
     shown = base.rgb * diffuse * (1.0 - metal * reflected) + specular + emission;

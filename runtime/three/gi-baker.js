@@ -226,7 +226,7 @@ class Bake extends Group {
     for (const { transfer } of this.volumes) transfer?.texture.dispose();
     for (const light of this.lamps.lights) light.dispose();
     for (const { geometry, material } of meshesOf(this)) {
-      for (const value of [geometry, material, ...Object.values(material)]) value?.dispose?.();
+      for (const value of [geometry, material, ...Object.values(material).filter((own) => own?.isTexture)]) value.dispose();
     }
   }
 }

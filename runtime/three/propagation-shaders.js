@@ -81,11 +81,12 @@ export const INJECT = {
         place = texelFetch(places, texel, 0).xyz;
         normal = facing;
       }
+      gl_Position = vec4(9.0, 9.0, 0.0, 1.0);
+      gl_PointSize = 1.0;
+      if (normal == vec3(0.0) || giDepth(cascade, place) <= 0.0) return;
       term /= cascade.cell.x * cascade.cell.y;
       vec2 texel = vec2(giTexel(ivec3(round(giOwnSide(cascade, place, normal))), k)) + 0.5;
-      bool counts = normal != vec3(0.0) && giDepth(cascade, place) > 0.0;
-      gl_Position = vec4(counts ? 2.0 * texel / vec2(4 * giCount.x, giCount.y * giCount.z) - 1.0 : vec2(9.0), 0.0, 1.0);
-      gl_PointSize = 1.0;
+      gl_Position.xy = 2.0 * texel / vec2(4 * giCount.x, giCount.y * giCount.z) - 1.0;
     }`,
   fragmentShader: 'flat in vec3 term; out vec4 result; void main() { result = vec4(term, 0.0); }',
 };

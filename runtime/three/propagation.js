@@ -3,8 +3,6 @@
 import * as THREE from 'three';
 import { GATHER, INJECT, PROPAGATE, SHADOW_MAP, bounce } from './propagation-shaders.js';
 
-const SUN_TEXELS = 512;
-const FACE_TEXELS = 192;
 const FACES = [[1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0], [0, 0, 1], [0, 0, -1]].map((way) => new THREE.Vector3(...way));
 const WHITE = Object.assign(new THREE.DataTexture(new Uint8Array(4).fill(255)), { needsUpdate: true });
 const ADDING = { blending: THREE.CustomBlending, blendSrc: THREE.OneFactor, blendDst: THREE.OneFactor };
@@ -14,8 +12,8 @@ export class Propagation {
   #targets = [];
   #uniforms;
 
-  /** Light moves `steps` cells a frame, and a frame's result counts for `blend` of what is shown. */
-  constructor(bake, volume, lights, { steps = 8, blend = 0.25 } = {}) {
+  /** Light moves `steps` cells a frame, and a frame's result counts for `blend` of what is shown. `mapSize` is a sun's. */
+  constructor(bake, volume, lights, { steps = 8, blend = 0.25, mapSize = 512 } = {}) {
     Object.assign(this, { bake, lights, steps, blend, renderer: bake.files.renderer });
     const { x, y, z, size, resolution } = volume.box;
     const sides = new THREE.Vector3().copy(size);
@@ -32,7 +30,7 @@ export class Propagation {
       return Object.assign(cascade, { sources: grid(4), ways: [grid(24), grid(24)], shift: new THREE.Vector3(), shown: false });
     });
     this.cubes = grid(6 * volume.cascades, { minFilter: THREE.LinearFilter, magFilter: THREE.LinearFilter });
-    [this.sunMap, this.faceMap] = [SUN_TEXELS, FACE_TEXELS].map((side) => this.#target(side, side, { type: THREE.FloatType, count: 3 }));
+    [this.sunMap, this.faceMap] = [mapSize, 2 * Math.ceil(mapSize / 6)].map((side) => this.#target(side, side, { type: THREE.FloatType, count: 3 }));
 
     const own = ['cascade', 'places', 'facings', 'fluxes', 'sources', 'before', 'coarser', 'shift', 'coarserOffset', 'blend', 'toBox', 'power', 'axis', 'cone'];
     this.shared = { giCount: { value: this.count }, giBlockers: { value: volume.blockers } };
@@ -105,14 +103,14 @@ export class Propagation {
     };
     if (!light.isDirectionalLight) {
       const camera = new THREE.PerspectiveCamera(90, 1, reach / 2000, reach + place.distanceTo(this.bake.bounds.getCenter(new THREE.Vector3()).applyMatrix4(this.bake.matrixWorld)));
-      for (const way of FACES) view(camera, place, way, this.faceMap, 2 / FACE_TEXELS, this.cascades);
+      for (const way of FACES) view(camera, place, way, this.faceMap, 2 / this.faceMap.width, this.cascades);
       return;
     }
     for (const cascade of this.cascades) {
       const r = cascade.cell.clone().multiply(this.count).length() / 2;
       const middle = this.resolution.clone().divideScalar(2).add(cascade.offset).multiply(cascade.cell).applyMatrix4(fromWorld.clone().invert());
       const camera = new THREE.OrthographicCamera(-r, r, r, -r, -reach - r, r);
-      view(camera, middle, axis, this.sunMap, (2 * r) / SUN_TEXELS, [cascade]);
+      view(camera, middle, axis, this.sunMap, (2 * r) / this.sunMap.width, [cascade]);
     }
   }
 

@@ -28,7 +28,7 @@ class Transfer {
     this.row = next(Int32Array, x * y * z);
     this.fixed = Float32Array.from(next(Uint16Array, rows * 27), DataUtils.fromHalfFloat);
     this.mean = next(Uint16Array, rows * this.beams * 3);
-    this.ratios = next(Int8Array, rows * this.beams * 14);
+    this.ratios = next(Int8Array, rows * this.beams * 24);
     this.open = next(Uint8Array, (rows * this.ways.length) / 8);
     this.texture = Object.assign(new Data3DTexture(new Float32Array(36 * this.row.length), x, y, 9 * z), { type: FloatType });
   }
@@ -99,7 +99,7 @@ class Transfer {
       for (let c = 0; c < 3; c++) {
         const mean = DataUtils.fromHalfFloat(this.mean[3 * at + c]) * power[c];
         light[27 * row + c] += mean;
-        for (let k = 1; k < 9; k++) light[27 * row + 3 * k + c] += (mean * this.ratios[14 * at + (k < 4 ? 3 * k - 3 + c : k + 5)]) / this.steps;
+        for (let k = 1; k < 9; k++) light[27 * row + 3 * k + c] += (mean * this.ratios[24 * at + 3 * k - 3 + c]) / this.steps;
       }
     }
   }

@@ -32,11 +32,11 @@ def plan_open_scene(overrides, progress=None, cache=None):
     )
 
 
-def bake_open_scene(parent, overrides, cache=None):
+def bake_open_scene(parent, overrides, cache=None, out=None, only=()):
     progress = Progress(lambda step: None)
-    claim = Claim(Path(tempfile.mkdtemp(dir=parent)))
+    claim = Claim(out or Path(tempfile.mkdtemp(dir=parent)))
     try:
-        pipeline.bake(bpy.context.scene, plan_open_scene(overrides, progress, cache), claim.staging, progress)
+        pipeline.bake(bpy.context.scene, plan_open_scene(overrides, progress, cache), claim.staging, progress, only)
         claim.commit()
     finally:
         claim.release()

@@ -22,6 +22,8 @@ NAMES = ['a"]\n[node name="Evil', "Wall-col", "Gone-noimp", "Crate.001", "Crate_
 LAMPS = {"POINT": (0, 0), "SPOT": (400, 0), "AREA": (800, 0)}
 LAMP_COLOR = (1, 0.5, 0.25)
 SOURCES = [*(f"volume:{name}" for name in ENCODINGS), "volumes", "probes:cloud"]  # of `_encodings`
+# Of `_changing`: under the crate, by the figure, under its arm, and where the crate may be moved to.
+CHANGING_FLOOR = [(0.1, -1.4, 0), (-0.65, 1, 0), (0.1, 1, 0), (2.1, -1.4, 0)]
 
 
 def export(folder, target, out, **settings):
@@ -110,6 +112,20 @@ def _probes_alone():
     build.plane("Floor", 1, (0, 0, -3))
     positions = np.random.default_rng(0).uniform(-1, 1, (20, 3)).tolist()
     return {"lightmaps.enabled": False, "probes": [{"name": "cloud", "positions": positions}]}
+
+
+def _changing():
+    """A volume of each kind that changes, a prop and a figure."""
+    build.sky(0.4)
+    build.sun((0.2, 0, 1), 1)
+    build.plane("Floor", 6, material=white())
+    build.box("Wall", (0.2, 6, 2), (-3, 0, 1), material=build.matte((0.8, 0.1, 0.1)))
+    build.box("Crate", (1, 0.8, 0.5), (0, -1.5, 0.45), rotation_euler=(0, 0, 0.4)).gi_baker.ao_volume = True
+    build.figure(location=(-1, 1, 0))
+    box = {"center": [0, 0, 1], "size": [6, 6, 2], "resolution": [6, 6, 2]}
+    volumes = [box | {"name": "day", "kind": "transfer"}, box | {"name": "ao", "kind": "occlusion", "distance": 0.7}]
+    volumes.append(box | {"name": "lamp", "kind": "propagation", "resolution": [12, 12, 4], "cascades": 1})
+    return {"volumes": volumes, "layers": ["ao_directional"], "objects": [{"match": "Rig", "capsules": True}]}
 
 
 def _encodings():

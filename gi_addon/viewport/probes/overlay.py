@@ -91,10 +91,10 @@ def holders(context: Any) -> list[Holder]:
 
 def editor(context: Any) -> Editor:
     """Up to date with the scene and the bake. The lit preview gets its edits."""
-    tracked, bake = _tracked(context), session.shown(context.scene).preview.bake
+    tracked, bake = _tracked(context), session.relit(context).preview.bake
     found = tracked.editor
     try:
-        if bake is not tracked.bake:
+        if bake is not tracked.bake or (bake and tracked.stored and tracked.stored is not bake.probes.stored):
             tracked.bake, tracked.stored, tracked.error = bake, None, ""
             tracked.stored = bake.probes.stored if bake else None
             tracked.given = dict(tracked.stored.volumes) if tracked.stored else {}

@@ -7,7 +7,7 @@ from typing import Any
 import gpu
 import numpy as np
 
-from ...basis.volumes import ENCODINGS
+from ...basis.volumes import STORED, term_width
 from ...geometry.arrays import Array
 from ...probes.volume import State
 from .. import shaders, upload
@@ -42,7 +42,7 @@ def spheres(encoding: str) -> Any:
         passed.flat("VEC3", name)
     info.vertex_out(passed)
     info.fragment_out(0, "VEC4", "result")
-    defines = _CODES | ({"ENCODING": list(ENCODINGS).index(encoding)} if encoding else {})
+    defines = _CODES | ({"ENCODING": list(STORED).index(encoding)} if encoding else {})
     return shaders.build(info, _RINGS + _text("sphere.vert"), _RINGS + _text("sphere.frag"), defines)
 
 
@@ -61,7 +61,8 @@ def slice_plane() -> Any:
 
 def light_table(values: Array, encoding: str) -> Any:
     """A texel for each term of each probe."""
-    return upload.table(np.pad(values[:, : ENCODINGS[encoding].CHANNELS].reshape(-1, 3), ((0, 0), (0, 1))))
+    width = term_width(encoding)
+    return upload.table(np.pad(values[:, : STORED[encoding].CHANNELS].reshape(-1, width), ((0, 0), (0, 4 - width))))
 
 
 def release() -> None:

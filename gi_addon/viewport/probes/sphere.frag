@@ -9,10 +9,12 @@ vec3 state_color(int state) {
 #ifdef ENCODING
 vec3 probe_light(int number, vec3 normal) {
     GiProbe probe = gi_black_probe(ENCODING);
-    int count = gi_term_count(ENCODING);
+    int count = ENCODING == GI_DIRECTIONAL_AO ? 1 : gi_term_count(ENCODING);
     for (int k = 0; k < count; k++) {
         int i = number * count + k;
-        probe.term[k] = texelFetch(light, ivec2(i % TABLE_WIDTH, i / TABLE_WIDTH), 0).rgb;
+        vec4 texel = texelFetch(light, ivec2(i % TABLE_WIDTH, i / TABLE_WIDTH), 0);
+        probe.term[k] = texel.rgb;
+        if (ENCODING == GI_DIRECTIONAL_AO) probe.term[1] = texel.aaa;
     }
     return gi_probe_diffuse(probe, normal);
 }

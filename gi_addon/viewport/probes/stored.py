@@ -1,5 +1,6 @@
 """The volumes and clouds of a bake folder, as they were baked."""
 
+import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from ...geometry.arrays import Array
 from ...geometry.rays import Rays
+from ...probes.volume import Volume
 from ...store.decoder import Bake
 from ...store.probes import read_cloud, read_volume
 
@@ -18,6 +20,12 @@ class Stored:
         self.volumes = {entry["name"]: read_volume(entry, folder) for entry in manifest["volumes"]}
         self.clouds = {entry["name"]: read_cloud(entry, folder) for entry in manifest["probes"]}
         self.objects = {entry["name"]: entry["object"] for entry in (*manifest["volumes"], *manifest["probes"])}
+
+    def relit(self, volumes: dict[str, Volume]) -> "Stored":
+        """A copy in which these volumes have other light."""
+        other = copy.copy(self)
+        other.volumes = self.volumes | volumes
+        return other
 
     def level(self) -> tuple[Rays, Array]:
         """Rays against the baked surfaces, and where their space has its zero. Built for the first new map."""

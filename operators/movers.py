@@ -1,0 +1,70 @@
+"""Give props an AO volume, and figures their capsules."""
+
+from typing import Any
+
+import bpy
+
+from ..gi_addon.errors import InputError
+from ..gi_addon.scene import figures
+from . import state
+
+
+def _props(context: Any) -> list[Any]:
+    return [o for o in context.selected_objects if (o.type == "MESH" or o.instance_collection) and not o.library]
+
+
+class GI_OT_bake_ao_volume(bpy.types.Operator):
+    bl_idname = "gi.bake_ao_volume"
+    bl_label = "Bake AO Volume"
+    bl_description = "Make the selected objects props that move and darken what is near them, and bake"
+    bl_options = {"UNDO"}
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        if not _props(context):
+            cls.poll_message_set("Select a mesh or a collection instance of this file")
+        return bool(_props(context))
+
+    def invoke(self, context: Any, event: Any) -> set[str]:
+        return self._bake(context, "INVOKE_DEFAULT")
+
+    def execute(self, context: Any) -> set[str]:
+        return self._bake(context, "EXEC_DEFAULT")
+
+    def _bake(self, context: Any, mode: str) -> set[str]:
+        if state.task:
+            self.report({"ERROR"}, "A bake, check or export is already running")
+            return {"CANCELLED"}
+        for obj in _props(context):
+            obj.gi_baker.ao_volume = True
+        # A prop that stood still has a shadow in the lightmaps. The cache spares all that has not changed.
+        bpy.ops.gi.bake(mode)
+        return {"FINISHED"}
+
+
+class GI_OT_fit_capsules(bpy.types.Operator):
+    bl_idname = "gi.fit_capsules"
+    bl_label = "Fit Capsules"
+    bl_description = (
+        "Fit a capsule to each main bone's part of the skinned mesh, as Empties that you can move and scale"
+    )
+    bl_options = {"REGISTER", "UNDO"}
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        if possible := context.mode in ("OBJECT", "POSE") and bool(figures.armature_of(context.active_object)):
+            return possible
+        cls.poll_message_set("Select an armature or its mesh, outside Edit Mode")
+        return False
+
+    def execute(self, context: Any) -> set[str]:
+        try:
+            added = figures.fit(context, figures.armature_of(context.active_object))
+        except InputError as error:
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
+        self.report({"INFO"}, f"Fitted {len(added)} capsules")
+        return {"FINISHED"}
+
+
+CLASSES = (GI_OT_bake_ao_volume, GI_OT_fit_capsules)

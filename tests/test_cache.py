@@ -1,0 +1,257 @@
+"""The cache: nothing is traced twice, and nothing stale is served."""
+
+import json
+import random
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import bpy
+import numpy as np
+import pytest
+from PIL import Image
+from pytest import approx
+from support import build
+from support.baking import Result, bake_open_scene, save
+
+import gi_addon
+from gi_addon import InputError
+from gi_addon.jobs import versions
+from gi_addon.store import cache
+from gi_addon.store.cache import Cache
+
+SMALL = {"samples": 4, "texels_per_meter": 2, "bounces": 1, "layers": ["ao"], "auto_volume": False}
+VOLUME = {"name": "v", "center": [0, 0, 1], "size": [2, 2, 1], "encoding": "hemisphere"}
+
+
+def paint(path, color):
+    Image.new("RGB", (4, 4), color).save(path, compress_level=0)
+
+
+def write_library(folder, height):
+    mesh = bpy.data.meshes.new("Linked")
+    mesh.from_pydata([(0, 0, height), (1, 0, height), (0, 1, height)], [], [(0, 1, 2)])
+    bpy.data.libraries.write(str(folder / "library.blend"), {mesh})
+    bpy.data.meshes.remove(mesh)
+
+
+def level(folder):
+    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+    paint(folder / "wall.png", "red")
+    write_library(folder, 1)
+    with bpy.data.libraries.load(str(folder / "library.blend"), link=True) as (_, wanted):
+        wanted.meshes = ["Linked"]
+    build.link("Linked", wanted.meshes[0]).gi_baker.mode = "probe"
+    build.plane("Floor", material=build.material(name="Paint", Color=0.5))
+    papered = build.material(name="Paper")
+    curves = build.feed(papered, "Color", "RGBCurve")
+    texture = build.feed(
+        papered, curves.inputs["Color"], "TexImage", image=bpy.data.images.load(str(folder / "wall.png"))
+    )
+    texture.name, curves.name = "Texture", "Curves"
+    # Probe-lit but casting, so that only the digest of the scene can tell that it has changed.
+    wall = build.box("Wall", (0.2, 3, 2), (1.5, 0, 1), material=papered)
+    wall.gi_baker.mode = "probe"
+    build.set_uvs(wall, "UVMap", lambda points: points[:, 1:])
+    wall.modifiers.new("Bevel", "BEVEL")
+    build.box("Walker", 0.3, (-1, 0, 1)).gi_baker.ao_volume = True
+    build.sky(0.3)
+    lamp = build.lamp("POINT", "Lamp", 30, (0, 0, 3))
+    for frame, energy in ((10, 90), (1, 30)):
+        lamp.data.energy = energy
+        lamp.data.keyframe_insert("energy", frame=frame)
+    build.sun((-1, 0, 1))
+    return save(folder / "level.blend")
+
+
+def baked(blend, kept, change=lambda folder: None, version="1", **settings):
+    bpy.ops.wm.open_mainfile(filepath=str(blend))
+    change(blend.parent)
+    bpy.ops.wm.open_mainfile(filepath=str(save(blend.with_name("changed.blend"))))
+    return bake_open_scene(blend.parent, SMALL | settings, Cache(kept, 2**30, version))
+
+
+@pytest.fixture
+def first(registered, tmp_path):
+    blend = level(tmp_path)
+    result = baked(blend, tmp_path / "cache")
+    return result, lambda *change, **settings: baked(blend, tmp_path / "cache", *change, **settings)
+
+
+def images(result):
+    return [path.read_bytes() for path in sorted(result.folder.glob("lightmaps/*"))]
+
+
+def does(code):
+    """A change, as a line of Python."""
+
+    def change(folder):
+        data = bpy.data
+        names = {"O": data.objects, "M": data.materials, "L": data.lights, "scene": bpy.context.scene, "folder": folder}
+        exec(code, globals() | names)
+
+    return change
+
+
+HARMLESS = "O['Walker'].location.x = 0; O['Floor'].select_set(True); O['Wall'].data.vertices[0].select = False"
+HARMLESS += (
+    "; M['Paper'].node_tree.nodes['Texture'].location = 9, 9; scene.cursor.location.x = 1; O['Wall'].name = 'Wall 2'"
+)
+HARMLESS += "; (folder / 'wall.png').touch(); scene.cycles.samples = 7; build.link('Note', None)"
+
+
+def test_what_does_not_affect_light_traces_nothing(first):
+    result, again = first
+    assert result.manifest["stats"]["paths"] == 2 * 4 * result.manifest["stats"]["texels"]
+    same = again(does(HARMLESS))
+    assert same.manifest["stats"]["paths"] == 0 and images(same) == images(result)
+    filtered = again(denoise="none", compress=False, stitch=False)
+    assert filtered.manifest["stats"]["paths"] == 0 and images(filtered) != images(result)
+
+
+def test_a_lamp_spares_uvs_samples_and_ao(first):
+    cached = first[1](does("L['Sun'].energy = 1")).manifest["stats"]["cached"]
+    assert set(cached) == {"charts", "packing", "samples", "seams", "ao"}
+
+
+def test_a_new_volume_bakes_only_itself(first):
+    paths = [
+        first[1](volumes=listed).manifest["stats"]["paths"]
+        for listed in ([VOLUME], [VOLUME, VOLUME | {"name": "w", "center": [0, 0, 2.5]}])
+    ]
+    assert paths == [4 * 2 * 32] * 2
+
+
+CHANGES = {
+    "geometry": "O['Wall'].data.vertices[0].co.z += 0.3",
+    "modifier": "O['Wall'].modifiers[0].width = 0.02",
+    "transform": "O['Wall'].location.x = 1",
+    "uvs": "O['Wall'].data.uv_layers[0].uv[0].vector.x = 0.3",
+    "node value": "M['Paint'].node_tree.nodes['Shader'].inputs[0].default_value[0] = 0.1",
+    "curve": "M['Paper'].node_tree.nodes['Curves'].mapping.curves[3].points[1].location.y = 0.5",
+    "muted link": "M['Paper'].node_tree.nodes['Texture'].outputs[0].links[0].is_muted = True",
+    "texture": "paint(folder / 'wall.png', 'blue')",
+    "colour space": "bpy.data.images['wall.png'].colorspace_settings.name = 'Non-Color'",
+    "world": "scene.world.node_tree.nodes['Background'].inputs[1].default_value = 2",
+    "lamp": "L['Sun'].color = 1, 0, 0",
+    "lamp's turn": "O['Sun'].rotation_euler.x += 0.1",
+    "lamp's mode": "O['Sun'].gi_baker.lamp.mode = 'ignore'",
+    "light linking": "O['Sun'].light_linking.blocker_collection = build.collection('B')",
+    "hidden": "O['Wall'].hide_render = True",
+    "ray visibility": "O['Wall'].visible_diffuse = False",
+    "library": "write_library(folder, 2)",
+    "frame": "scene.frame_set(10)",
+    "multiplier": "M['Paper'].gi_baker.bounce_multiplier = 0.5",
+}
+SETTINGS = [{"samples": 6}, {"bounces": 2}, {"seed": 1}, {"ao_distance": 3}, {"version": "2"}]
+
+
+@pytest.mark.parametrize("change", [*CHANGES, *SETTINGS], ids=str)
+def test_stale_light_is_never_served(first, change, tmp_path):
+    settings, code = (change, "") if isinstance(change, dict) else ({}, CHANGES[change])
+    found = first[1](does(code), **settings)
+    assert found.manifest["stats"]["paths"] > 0
+    assert images(found) == images(baked(tmp_path / "changed.blend", None, **settings))
+
+
+def test_blenders_version_is_in_every_key(monkeypatch):
+    before = versions.programs()
+    monkeypatch.setattr(
+        versions, "bpy", type("bpy", (), {"app": type("app", (), {"version_string": "9", "build_hash": b""})})
+    )
+    assert versions.programs() != before
+
+
+def test_a_damaged_entry_is_made_again(first, tmp_path):
+    result, again = first
+    paths, dice = sorted(cache.entries(tmp_path / "cache")), random.Random(0)
+    harms = [lambda data: data[: len(data) // 2], lambda data: b"", lambda data: paths[0].read_bytes()]
+    harms.append(lambda data: bytes(byte ^ (dice.random() < 0.02) for byte in data))
+    for number, path in reversed(list(enumerate(paths))):
+        path.write_bytes(harms[number % 4](path.read_bytes()))
+    mended = again()
+    assert mended.manifest["stats"]["cached"] == {} and images(mended) == images(result)
+    assert again().manifest["stats"]["paths"] == 0
+
+
+class Trap:
+    def __reduce__(self):
+        return pytest.fail, ("unpickled",)
+
+
+def test_limit_clearing_and_pickles(tmp_path):
+    def use(name):
+        store = Cache(tmp_path, 30_000)
+        store(("test", name), lambda: {"values": np.zeros(1000)})
+        time.sleep(0.02)
+        return bool(store.found)
+
+    (tmp_path / "mine.txt").write_text("kept")
+    assert [use(name) for name in "abcadab"] == [False, False, False, True, False, True, False]
+    assert 20_000 < sum(cache.entries(tmp_path).values()) <= 30_000
+    for path in cache.entries(tmp_path):
+        np.savez(path, seal=np.array([Trap()]))
+    assert not use("b")
+    cache.clear(tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["mine.txt"]
+
+
+@pytest.mark.slow
+def test_kills_at_random_moments(registered, tmp_path):
+    blend, out, dice = level(tmp_path), tmp_path / "out", random.Random(0)
+    settings = {"bake.samples": 192, "bake.bounces": 1, "lightmaps.texels_per_meter": 28, "lightmaps.denoise": "none"}
+    whole = gi_addon.bake(blend, tmp_path / "whole", settings)
+    command = [sys.executable, "-m", "gi_addon", "bake", blend, "--out", out]
+    command += [f"--set={key}={value}" for key, value in settings.items()]
+    for more in (4, 1):
+        wanted = len(list(out.glob(".gi-cache/*.npz"))) + more
+        with subprocess.Popen(command, cwd=Path(__file__).parents[1], stderr=subprocess.DEVNULL) as process:
+            try:
+                while len(list(out.glob(".gi-cache/*.npz"))) < wanted and process.poll() is None:
+                    time.sleep(0.01)
+                if more > 1:
+                    with pytest.raises(InputError, match="another bake"):
+                        gi_addon.bake(blend, out, settings)
+                time.sleep(dice.uniform(0, 0.1))
+            finally:
+                process.send_signal(signal.SIGKILL)
+    resumed = gi_addon.bake(blend, out, settings)
+    assert resumed["stats"]["paths"] < whole["stats"]["paths"]
+    assert images(Result(out)) == images(Result(tmp_path / "whole"))
+    assert json.loads((out / "manifest.json").read_bytes())["partial"] is False
+
+
+@pytest.mark.parametrize("grown", [False, True])
+def test_bake_selected(registered, tmp_path, grown):
+    """A level that has grown gets another layout, into which the kept light is carried over."""
+
+    def run(strength, only=()):
+        bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+        build.sun((0.6, 0, 0.8), strength * np.pi / 0.8)
+        for number, name in enumerate(["A", "B", "C", "D", *["New"] * (grown and bool(only))]):
+            build.grid(name, 2 + 2 * (name == "New"), 2, (0, 4 * number, 0))
+        build.box("Shade", (1, 30, 0.01), (-0.5 + 0.75, 8, 1)).gi_baker.mode = "probe"
+        volumes = [VOLUME | {"name": name, "center": [0, 0, 5]} for name in "vw"]
+        settings = {
+            "bounces": 0,
+            "layers": ["sh"],
+            "volumes": volumes,
+            "objects": [{"match": "[CD]", "mode": "vertex"}],
+        }
+        return bake_open_scene(tmp_path, settings, out=tmp_path / "out", only=only)
+
+    def light(result):
+        spots = {name: [(x, 4 * n, 0) for x in (-0.7, 0.7)] for n, name in enumerate("ABCD")}
+        found = {name: result.at(points, name, "sh", normal=(0.6, 0, 0.8)) for name, points in spots.items()}
+        return found | {name: result.at((0, 0, 5), source=f"volume:{name}") for name in "vw"}
+
+    before = light(run(1))
+    after = run(2, ["A", "C", "v"])
+    assert before["B"] == approx([0, 1.25], abs=0.02) and after.manifest["partial"]
+    for name, values in light(after).items():
+        assert values == approx(before[name] * (2 if name in "ACv" else 1), abs=0.01), name
+    assert not grown or after.at((1.5, 16, 0), "New") == approx(2, abs=0.01)
+    with pytest.raises(InputError, match="'Nobody'"):
+        run(1, ["Nobody"])

@@ -1,0 +1,172 @@
+"""Light that changes, as three.js draws it."""
+
+import gzip
+import io
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+from pytest import approx
+from support import build
+from support.baking import save
+from support.engines import CHANGING_FLOOR, export, level
+from support.proof import Spot, to_gltf
+from support.three import look
+
+import gi_addon
+from benchmarks.engine_three import opened
+from gi_addon.basis.volumes import STORED
+from gi_addon.dynamic.atmosphere import WAYS, Sky, Sun
+from gi_addon.export.summary import remarks
+from gi_addon.store.probes import read_volume, transfer_of
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("registered")]
+
+AIR = [
+    Spot(n, None, (x, y, 1), normal)
+    for n, (x, y, normal) in enumerate([(-2, 1, (-1, 0, 0)), (2, -2, (0, 0, 1)), (-1, -1, (0, 0, -1))])
+]
+FLOOR = [Spot(n, "Floor", point) for n, point in enumerate(CHANGING_FLOOR)]
+
+
+@pytest.fixture(scope="module")
+def page(registered, browser):
+    with opened(browser, level("changing").folder) as loaded:
+        yield loaded
+
+
+def seen(page, spots, **options):
+    return np.array(list(look(page, spots, **options).values()))
+
+
+def sampled(source, spots, name=None):
+    return level("changing").rgb([s.position for s in spots], name, source, normal=[s.normal for s in spots])
+
+
+def test_props_and_capsules_darken_the_floor_and_follow_their_objects(page):
+    wanted = sampled("occlusion", FLOOR, "Floor")
+    assert seen(page, FLOOR, layer="ao_directional") == approx(wanted, abs=0.01) and wanted[:2].max() < 0.75
+    shares = sampled("prop:Crate", FLOOR) * sampled("capsules:Rig", FLOOR)
+    lit = seen(page, FLOOR, layer="irradiance")
+    assert lit == approx(sampled("irradiance", FLOOR, "Floor") * shares, abs=0.05)
+    page.evaluate("bake.props[0].position.x += 2; bake.figures[0].mixer.setTime(1)")
+    moved = seen(page, FLOOR)
+    assert (moved[0] > 1.4 * lit[0]).all() and (moved[2] > 1.03 * lit[2]).all(), "the crate has gone, and the arm is up"
+    assert (moved[3] < 0.7 * lit[3]).all()
+    without_movers(page)
+    assert seen(page, AIR, source="volume:ao") == approx(sampled("volume:ao", AIR), abs=0.01)
+
+
+def without_movers(page):
+    page.evaluate("for (const object of [bake.props[0], bake.figures[0].object]) bake.occluders.remove(object)")
+
+
+@pytest.mark.parametrize("graded", [True, False])
+def test_relighting(page, graded):
+    without_movers(page)
+    baked, towards, z = level("changing"), (0.8, -0.5, 0.33), WAYS[:, 2:]
+    sky = np.where(z > 0, z * (0.1, 0.2, 0.9) + (1 - z) * (0.5, 0.3, 0.1), 0.05) if graded else (1 + WAYS) / 2
+    volume = read_volume(baked.manifest["volumes"][0], baked.folder, whole=True)
+    volume = transfer_of(volume.more).relit(volume, Sky(sky, np.zeros(6)), [Sun(towards, (2, 1, 0.5))], True)
+    points, normals = (np.array([getattr(spot, key) for spot in AIR], float) for key in ("position", "normal"))
+    wanted = volume.sample(points, normals, lambda _, values: STORED["sh2"].decode(values, normals))
+    page.evaluate(
+        """([towards, graded]) => {
+            const sun = new THREE.DirectionalLight(new THREE.Color(2, 1, 0.5), Math.PI);
+            sun.position.set(...towards);
+            const colors = [[0.1, 0.2, 0.9], [0.5, 0.3, 0.1], [0.05, 0.05, 0.05]];
+            const [zenith, horizon, ground] = colors.map((color) => new THREE.Color(...color));
+            const free = ({ x, y, z }) => new THREE.Color(1 + x, 1 - z, 1 + y).multiplyScalar(0.5);
+            bake.relight({ sky: graded ? { zenith, horizon, ground } : free, suns: [sun] });
+        }""",
+        [to_gltf(towards), graded],
+    )
+    assert seen(page, AIR, source="volume:day") == approx(wanted, rel=0.03)
+    page.evaluate("bake.relight(null)")
+    assert seen(page, AIR, source="volume:day") == approx(sampled("volume:day", AIR), rel=0.01)
+    assert np.abs(wanted / sampled("volume:day", AIR) - 1).max() > 0.5
+
+
+def test_the_export_reports_both_sizes_and_the_error(tmp_path):
+    report = export(level("changing").folder, "generic", tmp_path)
+    file, entry = report["files"]["volumes/day_transfer.bin"], json.loads((tmp_path / "lighting.json").read_bytes())
+    assert file["bytes"] < file["master_bytes"] / 4 and 0 < file["error"] < 0.05
+    assert "in the bake" in remarks(report)[0]
+    rows = entry["volumes"][0]["transfer"]["rows"]
+    size = len(gzip.decompress((tmp_path / "volumes/day_transfer.bin").read_bytes()))
+    assert size == 4 * 6 * 6 * 2 + rows * (54 + 47 * 30 + 256)
+
+
+_PROPAGATE = """([kind, place, frames, eye]) => {
+    if (kind) {
+        const light = kind === 'sun' ? new THREE.DirectionalLight() : new THREE.PointLight();
+        light.intensity = kind === 'sun' ? 3 : 200 / (4 * Math.PI);
+        window.bounce = bake.setPropagation({ lights: [light], steps: 12, blend: 0.4, mapSize: 160 });
+    }
+    bounce.lights[0].position.set(...place);
+    const camera = new THREE.PerspectiveCamera();
+    camera.position.set(...eye);
+    for (let frame = 0; frame < frames; frame++) bounce.update(camera);
+    return bounce.cascades.map(({ offset }) => [...offset]);
+}"""
+
+
+@pytest.mark.parametrize(("kind", "place"), [("sun", (1, 0, 1)), ("point", (-1, 0, 2))])
+def test_propagation(browser, bake, kind, place):
+    build.box("Wall", (0.1, 6, 4), (-2.05, 0, 2), material=build.matte((0.8, 0.05, 0.05)))
+    build.plane("Floor", 8, material=build.matte(0.3))
+    build.sun(place, 3) if kind == "sun" else build.lamp("POINT", "Lamp", 200, place)
+    box = {"name": "v", "kind": "propagation", "center": [0, 0, 2], "size": [8, 8, 4], "resolution": [16, 16, 8]}
+    baked = bake(enabled=False, volumes=[box, {"name": "dark", "center": [0, 0, -9], "size": [1, 1, 1]}], bounces=0)
+    spots = [Spot(0, None, (-1.2, 0.4, 1.5), (-1, 0, 0)), Spot(1, None, (1, 1, 1.5), (0, 0, -1))]
+    spots.append(Spot(2, None, (-2.15, 0.4, 1.5), (-1, 0, 0)))
+    wanted = baked.rgb([s.position for s in spots], source="volume:v", normal=[s.normal for s in spots])
+    with opened(browser, baked.folder) as page:
+
+        def after(*arguments):
+            offsets = page.evaluate(_PROPAGATE, list(arguments))
+            return offsets, seen(page, spots, source="volume:dark")
+
+        offsets, found = after(kind, to_gltf(place), 7, [-1.1, 1.5, 0.6])
+        assert offsets == [[0, 0, 0], [4, 10, 2]], "the finer cascade is ahead of the camera, at whole cells"
+        assert found[:2, 0] == approx(wanted[:2, 0], rel=0.25) and found[0, 0] > 3 * found[0, 1]
+        assert found[2, 0] < 0.1 * found[0, 0]
+        offsets, shifted = after(None, to_gltf(place), 1, [-0.8, 1.5, 0.6])
+        assert offsets[1] == [5, 10, 2] and shifted[:2] == approx(found[:2], rel=0.1)
+        fading = [after(None, [0, -99, 0], frames, [-0.8, 1.5, 0.6])[1][0, 0] / found[0, 0] for frames in (1, 6)]
+        assert 0.55 < fading[0] < 0.95 and fading[1] < 0.1, "it follows the lamp over some frames"
+
+
+def test_the_viewer(browser):
+    with opened(browser, level("changing").folder, bare=False) as page:
+
+        def shot():
+            page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+            return np.asarray(Image.open(io.BytesIO(page.screenshot())), float)[:, 280:, :3]
+
+        page.fill("[name=hour]", "12")
+        noon = shot()
+        page.fill("[name=hour]", "23")
+        night = shot()
+        page.check("[name=lamp]")
+        assert noon.mean() > 3 * night.mean() and shot().mean() > night.mean() + 3
+        page.check("[name=play]")
+        page.wait_for_function("document.querySelector('[name=hour]').valueAsNumber > 23.05")
+        page.uncheck("[name=play]")
+
+
+def test_the_viewer_switches_variants(browser, scene, tmp_path):
+    build.sun()
+    build.plane()
+    build.box("Roof", (3, 3, 0.1), (0, 0, 1), collection=build.collection("Roof"))
+    settings = {"bake.samples": 1, "lightmaps.texels_per_meter": 2, "variants": [{"name": "a & b's", "hide": ["Roof"]}]}
+    gi_addon.bake(save(tmp_path / "level.blend"), tmp_path / "out", settings)
+    with opened(browser, tmp_path / "out", bare=False) as page:
+        page.check("[name=lightOnly]")
+        page.select_option("[name=variant]", "a & b's")
+        names = "viewer.then(({ scene, bake }) => !scene.getObjectByName('Roof') && bake.lightOnly)"
+        while not page.evaluate(names):
+            page.wait_for_timeout(50)
+        assert page.inner_text("[role=status]").startswith("Drag")
+        assert page.evaluate("viewer.then(({ scene }) => !!scene.getObjectByName('Floor'))")
