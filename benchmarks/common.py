@@ -3,6 +3,7 @@
 import os
 import platform
 import resource
+import shutil
 import sys
 import time
 from collections.abc import Iterable
@@ -25,11 +26,19 @@ def scene_path(name: str) -> Path:
     return Path(os.environ["GI_SCENES"], _SCENES[name]).resolve()
 
 
-def timed_bake(scene: Path, name: str, settings: dict[str, Any]) -> tuple[dict[str, Any], float]:
+def timed_bake(scene: Path, name: str, settings: dict[str, Any], cached: bool = False) -> tuple[dict[str, Any], float]:
     """The manifest of a bake into OUT/name, and the seconds that the whole process took."""
+    if not cached:
+        shutil.rmtree(OUT / name, ignore_errors=True)
     began = time.perf_counter()
     manifest = gi_addon.bake(scene, OUT / name, settings)
     return manifest, time.perf_counter() - began
+
+
+def stages(manifest: dict[str, Any]) -> str:
+    seconds = manifest["stats"]["seconds"]
+    shown = (name for name in seconds if name != "total" and seconds[name] > 0.01 * seconds["total"])
+    return ", ".join(f"{name} {seconds[name]:.1f}" for name in sorted(shown, key=lambda name: -seconds[name]))
 
 
 def peak_gib() -> float:

@@ -76,13 +76,14 @@ def saber_level(path: Path, share: float = 1) -> Path:
     """A `share` of 15 million triangles: lightmapped ground and houses, and rocks and plants lit at their vertices."""
     materials, random = start(), np.random.default_rng(2)
     tiles = max(round(16 * share**0.5), 1)
-    side, tile = 25.0 * tiles, ground(25, materials[0], 16)
+    side, tile = 25.0 * tiles, ground(25, materials[0], 8)
     for x, y in np.ndindex(tiles, tiles):
         place("Ground", tile, (25 * x, 25 * y, 0))
     houses = [turned(random, materials[n % 8], 12, 24, n % 2 == 0) for n in range(40)]
     for number in range(round(1600 * share)):
         place("House", houses[number % 40], (*random.uniform(0, side, 2), 0)).scale = 5, 5, 5
-    plants = [turned(random, materials[n % 8], 24, 48, True) for n in range(60)]
+    # A faceted one has four times the vertices, which brings them to nine million.
+    plants = [turned(random, materials[n % 8], 24, 48, n % 12 > 0) for n in range(60)]
     for number in range(round(6400 * share)):
         place("Plant", plants[number % 60], (*random.uniform(0, side, 2), 0)).rotation_euler.z = random.uniform(0, 6)
     return save(path)

@@ -60,6 +60,7 @@ def test_a_prop_and_its_instances(scene, bake):
     there = [move @ Matrix.Translation(point) for point in FLOOR]
     points, normal = [matrix.translation for matrix in there], (move.to_3x3().col[2] / 2)[:]
     assert result.at(points, source="prop:Twin", normal=normal) == approx(found, abs=1e-3)
+    assert result.at((0.2, 0, 0.7), source="prop:Crate") > 0.9, "it does not darken itself"
     assert len(result.manifest["props"]) == 1 and result.names == {"Floor"}
     assert result.at((0.2, 0, 0), "Floor") == approx(1, rel=0.02), "its shadow is not baked as well"
 

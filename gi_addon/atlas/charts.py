@@ -1,5 +1,6 @@
 """Flatten a mesh into charts."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ from ..geometry.arrays import (
     members,
     perpendicular,
     renumber,
+    unique_rows,
     unit,
 )
 from ..geometry.topology import borders, edge_pairs, following, uv_islands, weld
@@ -27,6 +29,7 @@ SMOOTH = np.cos(np.radians(3))  # shading normals closer than this belong to one
 _FLAT = np.cos(np.radians(1))
 # xatlas slows down faster than a mesh grows, and cannot be interrupted, so it gets small bites.
 _BITE = 4000
+_MEAL = 4 * _BITE  # it shares the bites of one call among its threads
 
 
 @dataclass(frozen=True)
@@ -60,11 +63,17 @@ def unwrap(
 
     curved = np.flatnonzero(~flat)
     pieces = [piece for rows in members(region[curved]) for piece in _bites(corners, curved[rows])]
-    for meal in members(np.cumsum([len(piece) for piece in pieces], dtype=int) // _BITE):
+    pieces, copies = _distinct(corners, vertices, pieces)
+    for meal in members(np.cumsum([len(piece) for piece in pieces], dtype=int) // _MEAL):
         rows = np.concatenate([pieces[i] for i in meal])
         uv[rows], labels = _xatlas(corners, vertices, [pieces[i] for i in meal])
         chart[rows] = chart.max() + 1 + labels
         advance(len(rows))
+    count = int(chart.max()) + 1
+    for rows, original in copies:
+        own = renumber(chart[original])
+        uv[rows], chart[rows], count = uv[original], count + own, count + int(own.max()) + 1
+    advance(sum(len(rows) for rows, _ in copies))
 
     # xatlas passes over faces that are too small for it, and knows nothing of polygons.
     chart = renumber(chart)
@@ -111,6 +120,24 @@ def _bites(corners: Array, rows: Array) -> Iterator[Array]:
     order = np.argsort(centres[:, np.ptp(centres, axis=0).argmax()], kind="stable")
     for half in np.array_split(order, 2):
         yield from _bites(corners, rows[np.sort(half)])
+
+
+def _distinct(corners: Array, vertices: Array, pieces: list[Array]) -> tuple[list[Array], list[tuple[Array, Array]]]:
+    """The pieces to unwrap, and each of the others with its twin among those. A joined level repeats its columns."""
+    known: dict[bytes, list[tuple[Array, Array]]] = defaultdict(list)
+    originals, copies = [], []
+    for rows in pieces:
+        sides = length(edges(corners[rows]))
+        sides /= sides.mean()
+        # Only the latest are tried, since a level may have thousands of unlike pieces that are joined up alike.
+        alike = known[unique_rows(vertices[rows].reshape(-1, 1))[1].tobytes()]
+        twin = next((other for other, its in alike[:-9:-1] if np.abs(sides / its - 1).max() < 0.01), None)
+        if twin is None:
+            alike.append((rows, sides))
+            originals.append(rows)
+        else:
+            copies.append((rows, twin))
+    return originals, copies
 
 
 def _xatlas(corners: Array, vertices: Array, pieces: list[Array]) -> tuple[Array, Array]:

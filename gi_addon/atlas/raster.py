@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..geometry.arrays import Array, group_argmin, length, members, ranks
+from ..geometry.threads import in_threads
 from ..geometry.triangles import closest_weights, edges, interpolate, signed_areas
 
 _EPSILON = 1e-3
@@ -63,13 +64,14 @@ def rasterise(uv: Array, size: tuple[int, int]) -> Coverage:
     key = xy[:, 1] * size[0] + xy[:, 0]
     inset, to_outer = _inset(uv)
 
-    chosen, weights = [np.empty(0, int)], [np.empty((0, 3), np.float32)]
-    for rows in members(key // 2**18):
+    def nearest(rows: Array) -> tuple[Array, Array]:
         corners, centres = inset[triangle[rows]], xy[rows] + 0.5
         found = closest_weights(corners, centres)
         best = group_argmin(key[rows], length(interpolate(corners, found) - centres))
-        chosen.append(rows[best])
-        weights.append(interpolate(to_outer[triangle[rows[best]]], found[best]).astype(np.float32))
+        return rows[best], interpolate(to_outer[triangle[rows[best]]], found[best]).astype(np.float32)
+
+    nothing = np.empty(0, int), np.empty((0, 3), np.float32)
+    chosen, weights = zip(nothing, *in_threads(nearest, members(key // 2**16)), strict=True)
     rows = np.concatenate(chosen)
     return Coverage(xy[rows].astype(np.int32), triangle[rows], np.concatenate(weights))
 

@@ -51,7 +51,7 @@ class Prop:
         scenery, points = Scenery(Rays(corners), np.vstack([colors, np.zeros(4)]), np.zeros(3)), grid.positions()
         values = measure(scenery, points, reach)
         # Black from within the prop would be filtered out onto the floor as blotches.
-        buried = (values[:, 3] < 0.02).reshape(grid.resolution)
+        buried = (measure(scenery, points, 1e30)[:, 3] < 0.02).reshape(grid.resolution)
         if buried.any() and not buried.all():
             values = values[grid.number(distance_transform_edt(buried, None, False, True).reshape(3, -1).T[:, ::-1])]
         return Prop(grid.center / scale, grid.size / scale, values)

@@ -8,6 +8,7 @@ import numpy as np
 
 from .arrays import Array, unit
 from .memo import digest
+from .topology import shells
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,10 @@ class Mesh:
     def digest(self) -> str:
         """Of its shape, and of which material is where."""
         return digest(self.positions, self.normals, self.slot, self.materials)
+
+    @cached_property
+    def shells(self) -> tuple[Array, Array]:
+        return shells(self.positions)
 
     def take(self, triangles: Array) -> "Mesh":
         return self._mapped(triangles, lambda corners: corners[triangles])

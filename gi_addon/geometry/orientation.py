@@ -6,7 +6,7 @@ from ..errors import Notice
 from .arrays import Array, group_bounds, group_sum
 from .level import Level
 from .mesh import Mesh, transform_points
-from .topology import edge_pairs, shells, weld
+from .topology import edge_pairs, weld
 from .triangles import areas
 
 _RECALCULATE = "In Edit Mode, select all and use Mesh > Normals > Recalculate Outside."
@@ -46,7 +46,7 @@ def _mixed_windings(mesh: Mesh) -> bool:
 
 def _inside_out(mesh: Mesh, matrix: Array, contents: Array, own: int) -> str:
     """Where a sizeable shell faces inwards around nothing, or "". `contents` holds (n, 2, 3) world boxes."""
-    shell, volume = shells(mesh.positions)
+    shell, volume = mesh.shells
     area = group_sum(shell, areas(mesh.positions))
     suspects = np.flatnonzero((volume < -1e-6 * area**1.5) & (area > 0.005 * area.sum()))
     if not len(suspects):

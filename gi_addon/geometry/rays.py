@@ -7,7 +7,7 @@ import numpy as np
 from .arrays import Array, dot, length, slices, unit
 from .level import Level
 from .mesh import transform_points
-from .topology import shells
+from .threads import in_threads
 from .triangles import areas, edges
 
 
@@ -27,9 +27,12 @@ class Rays:
         from embreex import mesh_construction, rtcore_scene
 
         self.width = np.zeros(len(corners) + 1, np.float32)  # each triangle's least height, and 0 for a miss
-        for rows in slices(len(corners), 2**18):
+
+        def measure(rows: slice) -> None:
             longest = length(edges(corners[rows])).max(axis=1)
             self.width[:-1][rows] = 2 * areas(corners[rows]) / np.maximum(longest, 1e-20)
+
+        in_threads(measure, slices(len(corners), 2**17))
         self.radius = 1.74 * float(max(corners.max(initial=0), -corners.min(initial=0)))  # around zero, holding all
         self._scene = rtcore_scene.EmbreeScene(robust=True)
         if len(corners):
@@ -71,7 +74,7 @@ class Blockers(Rays):
                 continue
             mesh = level.meshes[instance.mesh]
             if instance.mesh not in facts:
-                shell, volume = shells(mesh.positions)
+                shell, volume = mesh.shells
                 see_through = np.array([level.surfaces[name].see_through for name in mesh.materials])[mesh.slot]
                 facts[instance.mesh] = (volume[shell] > 0) & ~see_through, see_through
             kept = ~facts[instance.mesh][1] if opaque else slice(None)

@@ -12,5 +12,7 @@ _MOST = 16  # each holds a batch's arrays
 
 def in_threads(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """Results in the items' order. They must not depend on each other."""
+    if len(items := list(items)) < 2:
+        return list(map(work, items))
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST)) as pool:
         return list(pool.map(work, items))

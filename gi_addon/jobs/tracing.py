@@ -52,23 +52,20 @@ class Tracer:
         """Those that were traced, and not found in the cache."""
         return round(self._answers.paths)
 
-    def cost(self, points: float, denoised: bool) -> float:
+    def cost(self, points: float, denoised: bool, apart: bool = True) -> float:
         """Guessed seconds for `field`."""
         total = 0.0
-        for name, item in self._passes.items():
-            total += item.halves * self._trace_cost(item, points, -(-item.samples // item.halves))
-            total += 4 * self._trace_cost(item, points, item.side_samples) * item.directional
-            total += self._filter_cost(points) * (denoised and not name.startswith("unshadowed"))
+        for name, ask in self._asks(apart).items():
+            total += len(ask.lobes(np.eye(3)[:1])) * self._trace_cost(ask.item, points, ask.samples)
+            total += self._filter_cost(points) * (denoised and name in self._passes and "unshadowed" not in name)
         return total
 
-    def field(self, patches: Patches, instance: Array, denoiser: Denoiser | None) -> Field:
-        """Everything that the plan's layers need, at patches on the given (n,) instances."""
-        asks = {}
-        for name, item in self._passes.items():
-            asks[name] = Ask(item, copies(item.halves), -(-item.samples // item.halves))
-            if item.directional:
-                asks[f"{name} sides"] = Ask(item, side_lobes, item.side_samples)
-        readings = self._measure(asks, patches, instance)
+    def field(self, patches: Patches, instance: Array, denoiser: Denoiser | None, apart: bool = True) -> Field:
+        """Everything that the plan's layers need, at patches on the given (n,) instances.
+
+        Points that can never be denoised need not have their direct light and their bounces `apart`.
+        """
+        readings = self._measure(self._asks(apart), patches, instance)
 
         field: Field = {}
         gains = {"direct": 1, "indirect": self._plan.settings.bake.bounce_multiplier, "ao": 1}
@@ -143,6 +140,18 @@ class Tracer:
         if gain == 1 and direct.lamps == indirect.lamps:
             return [(replace(indirect, quantity="light", share=1), 1)]
         return [(direct, 1), (indirect, gain)]
+
+    def _asks(self, apart: bool) -> dict[str, Ask]:
+        passes, asks = dict(self._passes), {}
+        if not apart and "indirect" in passes and len(joined := self.probe_passes(True)) == 1:
+            passes["direct"] = replace(joined[0][0], label="Tracing vertices")
+            del passes["indirect"]
+        for name, item in passes.items():
+            halves = item.halves if apart or "shadowed" in name else 1
+            asks[name] = Ask(item, copies(halves), -(-item.samples // halves))
+            if item.directional:
+                asks[f"{name} sides"] = Ask(item, side_lobes, item.side_samples)
+        return asks
 
     def _filtered(self, flat: Array, sides: Array, denoiser: Denoiser | None) -> tuple[Array, Array]:
         """Denoise (halves, n, c) readings and, with the same weights, (k, n, c) side lobes."""

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from ..atlas.classes import without_shear
 from ..basis.field import Field
 from ..geometry.arrays import Array, length, slices
 from ..geometry.mesh import Mesh
+from ..geometry.threads import in_threads
+from ..lightmaps.settling import Settled
 from ..lightmaps.sites import Sites, sites_on
 from ..lightmaps.vertices import Scatter, fit, light_vertices, scatter
 from .plan import Plan
@@ -46,14 +49,14 @@ def vertex_groups(plan: Plan, wanted: Callable[[int], bool] = lambda instance: T
         scale = max(length(matrix[:3, :3].T).mean() * level.instances[n].density for n, matrix in placed)
         points = scatter(mesh, 1 / (plan.layout.density * level.meters_per_unit * scale))
         stored = light_vertices(mesh, plan.tangents(mesh))
-        step = max(_POINTS // len(points.triangle), 1)
+        step = max(_POINTS // 8 // len(points.triangle), 1)
         groups += [VertexGroup(mesh, placed[rows], points, *stored) for rows in slices(len(placed), step)]
     return groups
 
 
 def vertex_cost(groups: list[VertexGroup], tracer: Tracer) -> float:
     points = sum(group.size for group in groups)
-    return points * _FITTING + tracer.cost(points, denoised=False)
+    return points * _FITTING + tracer.cost(points, denoised=False, apart=False)
 
 
 def bake_vertices(plan: Plan, groups: list[VertexGroup], tracer: Tracer, progress: Progress) -> Field:
@@ -62,18 +65,12 @@ def bake_vertices(plan: Plan, groups: list[VertexGroup], tracer: Tracer, progres
     for batch in _batches(groups):
         cost = _FITTING * sum(group.size for group in batch) / 2
         with progress.step("Placing samples", "place", cost):
-            sites = Sites.join([_sites(plan, g, g.points.triangle, g.points.weights) for g in batch])
+            sites = Sites.join(in_threads(lambda g: _sites(plan, g, g.points.triangle, g.points.weights), batch))
             settled = plan.settle(sites)
-        field = tracer.field(settled.patches, sites.instance, None)
+        field = tracer.field(settled.patches, sites.instance, None, apart=False)
         with progress.step("Fitting vertices", "fit", cost):
-            start = 0
-            for group in batch:
-                rows = slice(start, start + group.size)
-                own = {name: values[rows] for name, values in field.items()}
-                brightness, exposed = own["light"].sum(axis=1), ~settled.buried[rows]
-                unseen = settled.unseen(brightness, brightness[exposed].sum() / max(exposed.sum(), 1), rows)
-                fields.append(_fitted(plan, group, own, unseen))
-                start = rows.stop
+            ends = np.cumsum([group.size for group in batch]).tolist()
+            fields += in_threads(partial(_fitted, plan, field, settled), zip(batch, ends, strict=True))
     return {name: np.concatenate([field[name] for field in fields]) for name in fields[0]} if fields else {}
 
 
@@ -90,8 +87,12 @@ def _sites(plan: Plan, group: VertexGroup, triangle: Array, weights: Array) -> S
     )
 
 
-def _fitted(plan: Plan, group: VertexGroup, samples: Field, buried: Array) -> Field:
+def _fitted(plan: Plan, traced: Field, settled: Settled, part: tuple[VertexGroup, int]) -> Field:
     """Light is fitted across UV cuts, where only the tangents that it is stored in differ."""
+    group, own = part[0], slice(part[1] - part[0].size, part[1])
+    samples = {name: values[own] for name, values in traced.items()}
+    brightness, exposed = samples["light"].sum(axis=1), ~settled.buried[own]
+    buried = settled.unseen(brightness, brightness[exposed].sum() / max(exposed.sum(), 1), own)
     first, vertex = light_vertices(group.mesh)
     copies = len(group.copies)
     rows = (vertex.ravel()[group.first] + len(first) * np.arange(copies)[:, None]).ravel()

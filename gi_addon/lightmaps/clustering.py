@@ -2,7 +2,10 @@
 
 import numpy as np
 
-from ..geometry.arrays import Array, dot, group_sum, unit
+from ..geometry.arrays import Array, dot, group_sum, members, unit
+from ..geometry.threads import in_threads
+
+_APART = 2**16  # smaller groups go on by themselves
 
 
 def cluster_order(features: Array) -> Array:
@@ -12,6 +15,9 @@ def cluster_order(features: Array) -> Array:
     """
     order, group = np.arange(len(features)), np.zeros(len(features), int)
     while (sizes := np.bincount(group)).max() > 16:
+        if sizes.max() <= _APART < len(features):
+            parts = [order[rows] for rows in members(group)]
+            return np.concatenate(in_threads(lambda rows: rows[cluster_order(features[rows])], parts))
         values = features[order]
         values = values - (group_sum(group, values) / sizes[:, None])[group]
         axis = unit(group_sum(group, values * values))

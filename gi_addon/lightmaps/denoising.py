@@ -2,17 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from ..geometry.arrays import Array, components, members
 from ..geometry.patches import Patches
+from ..geometry.threads import in_threads
 from .bilateral import bilateral, linked_pairs
 
 ImageFilter = Callable[[Array, Array], Array]  # (colour, normal) images to a colour image
 
 _APRON = 6
+_TOGETHER = 2**15  # texels that are filtered at once, which then stay in the processor's cache
 # On small or thin regions the network is no better than the bilateral filter, and far slower.
 _SMALLEST, _SPARSEST = 600, 6
 
@@ -26,11 +29,24 @@ class Denoiser:
 
     def __call__(self, values: Array, variance: Array, others: Array) -> tuple[Array, Array]:
         """Denoise (n, c) values of (n,) variance, and (n, k) others that vary with them."""
-        deviation = np.sqrt(variance)[:, None]
-        smooth, rest = bilateral(values, variance, np.hstack([deviation, others]), self.patches, self.links)
+        rest, smooth = np.hstack([np.sqrt(variance)[:, None], others], dtype=np.float32), np.empty_like(values)
+        number = np.full(len(values) + 1, -1, np.int32)  # the last answers for no link
+
+        def work(rows: Array) -> None:
+            number[rows] = np.arange(len(rows))
+            links = number[self.links[:, rows]]
+            smooth[rows], rest[rows] = bilateral(
+                values[rows], variance[rows], rest[rows], self.patches.take(rows), links
+            )
+
+        in_threads(work, members((np.cumsum(np.bincount(self._region)) // _TOGETHER)[self._region]))
         if self.network and values.shape[1] == 3:
             self._refine(self.network, values, smooth, rest[:, :1])
         return smooth, rest[:, 1:]
+
+    @cached_property
+    def _region(self) -> Array:
+        return components(len(self.xy), *linked_pairs(self.links))
 
     def _refine(self, network: ImageFilter, noisy: Array, smooth: Array, deviation: Array) -> None:
         """Replace `smooth` by the network's result, in the linked regions that are large and noisy.
@@ -38,7 +54,7 @@ class Denoiser:
         A network reads far around each pixel, so it sees one region at a time. Its result may differ
         from the bilateral one only by the measured noise, and gets the region's exact mean back.
         """
-        region = components(len(noisy), *linked_pairs(self.links))
+        region = self._region
         count = np.bincount(region)
         noise = np.bincount(region, deviation[:, 0]) > 0.003 * np.bincount(region, noisy.sum(axis=1))
         picked = np.flatnonzero(((count >= _SMALLEST) & noise)[region])

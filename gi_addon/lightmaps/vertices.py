@@ -13,6 +13,7 @@ from ..geometry.topology import weld
 from ..geometry.triangles import area_vectors, areas
 
 _MOST_DIVISIONS = 8
+_TINY = 0.35  # of the spacing; its vertices have points enough around them
 _SMOOTHNESS = 0.002  # pull along each edge, as a share of its triangle's weight
 _BURIED = 1e-4  # weight of a buried sample; not 0, so that a wholly buried piece has a solution
 
@@ -28,9 +29,10 @@ class Scatter:
 
 
 def scatter(mesh: Mesh, spacing: float) -> Scatter:
-    """`spacing` is the wanted distance between points in the mesh's space; a triangle gets 4 to 64."""
+    """`spacing` is the wanted distance between points in the mesh's space; a triangle gets 4 to 64, or 1 if tiny."""
     area = areas(mesh.positions.astype(np.float64))
     divisions = np.clip(np.ceil(np.sqrt(area) / spacing), 2, _MOST_DIVISIONS).astype(int)
+    divisions[np.sqrt(area) < _TINY * spacing] = 1
     triangle = np.repeat(np.arange(len(mesh)), divisions**2)
     n = divisions[triangle]
     i, j = np.divmod(ranks(divisions**2), n)

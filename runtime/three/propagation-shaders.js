@@ -137,11 +137,14 @@ export const bounce = (cascades) => `${GRID}
     position = (giToBox * vec4(position, 1.0)).xyz;
     surface = mat3(giToBox) * surface;
     normal = mat3(giToBox) * normal;
-    vec3 light = vec3(0.0);
+    vec3 light = vec3(0.0), along = abs(surface);
+    float curved = min(20.0 * (along.x + along.y + along.z - 1.0), 1.0); // 0 for a wall that follows the grid
     for (int level = 0; level < ${cascades}; level++) {
       float depth = giDepth(giCascades[level], position), share = clamp(level == 0 ? 2.0 * depth : (depth - 1.0) / 3.0, 0.0, 1.0);
       if (share == 0.0) continue;
-      vec3 at = giOwnSide(giCascades[level], position, surface), sum = vec3(0.0);
+      // From this high, a curved surface no longer cuts the ways between the eight cells, which would show as tiles.
+      vec3 lifted = position + 0.8 * surface * dot(along, giCascades[level].cell) * curved;
+      vec3 at = giOwnSide(giCascades[level], lifted, surface), sum = vec3(0.0);
       float slice = min(floor(at.z), float(giCount.z - 2));
       for (int i = 0; i < 6; i++) {
         float part = normal[i / 2], z = slice + float(i % 2);

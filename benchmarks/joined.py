@@ -1,0 +1,110 @@
+"""Blender's own bake, on the texels of one of our layouts: the baselines of `equal_error`."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+
+from gi_addon.atlas.layout import Placement
+from gi_addon.cycles.denoiser import open_image_denoise
+from gi_addon.cycles.devices import choose_device
+from gi_addon.cycles.render_settings import neutralise, set_bounces
+from gi_addon.geometry.arrays import Array, unique_rows
+from gi_addon.geometry.mesh import transform_normals, transform_points
+from gi_addon.jobs.plan import Plan
+
+
+def preparing(scene: Path, join: bool) -> float:
+    """Seconds to open a file, join it if asked, and run Smart UV Project. Our UVs then take the place of those."""
+    began = time.perf_counter()
+    bpy.ops.wm.open_mainfile(filepath=str(scene))
+    shown = [obj for obj in bpy.context.view_layer.objects if obj.type == "MESH" and not obj.hide_render]
+    for obj in bpy.context.view_layer.objects:
+        obj.hide_set(False)
+        obj.select_set(obj in shown)
+    bpy.context.view_layer.objects.active = shown[0]
+    bpy.ops.object.make_single_user(obdata=True)
+    if join and len(shown) > 1:
+        bpy.ops.object.join()
+    bpy.ops.object.mode_set(mode="EDIT")
+    bpy.ops.mesh.select_all(action="SELECT")
+    bpy.ops.uv.smart_project(island_margin=0.001)
+    bpy.ops.object.mode_set(mode="OBJECT")
+    return time.perf_counter() - began
+
+
+class Rebuilt:
+    """The open scene, with its lightmapped objects replaced by meshes that carry a plan's one atlas."""
+
+    def __init__(self, plan: Plan, join: bool) -> None:
+        self._plan, (self._size,) = plan, plan.layout.sizes
+        self._materials = list(plan.snapshot.materials)
+        self._image = bpy.data.images.new("Lightmap", *self._size, alpha=True, float_buffer=True, is_data=True)
+        self._worn = [*plan.snapshot.materials.values(), bpy.data.materials.new("Plain")]
+        for material in self._worn:
+            material.use_nodes = True
+            tree = material.node_tree
+            # A lightmap holds no normal map, and the bake is quicker and easier to denoise without.
+            for link in [link for link in tree.links if link.to_socket.name == "Normal"]:
+                tree.links.remove(link)
+            tree.nodes.active = target = tree.nodes.new("ShaderNodeTexImage")
+            target.image, target.select = self._image, True
+        placements = plan.layout.placements
+        self._objects = [self._object(group) for group in ([placements] if join else [[p] for p in placements])]
+        for placement in placements:
+            plan.snapshot.objects[plan.level.instances[placement.instance].owner].hide_render = True
+
+    def bake(self, samples: int, seed: int = 0, device: str = "cpu", margin: int = 2) -> tuple[Array, float]:
+        """(height, width, 4) pixels, top row first, and the seconds."""
+        scene, began = bpy.context.scene, time.perf_counter()
+        neutralise(scene, bpy.context.view_layer, choose_device(device))
+        set_bounces(scene, self._plan.settings.bounces)
+        scene.cycles.samples, scene.cycles.seed = samples, seed
+        pixels = np.zeros((*self._size[::-1], 4), np.float32)
+        self._image.pixels.foreach_set(pixels.ravel())
+        for obj in self._objects:
+            with bpy.context.temp_override(active_object=obj, object=obj, selected_objects=[obj]):
+                own = margin if len(self._objects) == 1 else 0  # or it would paint over the others
+                bpy.ops.object.bake(
+                    type="DIFFUSE",
+                    pass_filter={"DIRECT", "INDIRECT"},
+                    margin=own,
+                    margin_type="EXTEND",
+                    use_clear=False,
+                )
+        self._image.pixels.foreach_get(pixels.ravel())
+        return pixels[::-1], time.perf_counter() - began
+
+    def _object(self, placements: list[Placement]) -> Any:
+        corners, normals, uvs, lightmap, slots = (
+            np.concatenate(parts) for parts in zip(*map(self._arrays, placements), strict=True)
+        )
+        first, vertex = unique_rows(corners.reshape(-1, 3))
+        mesh = bpy.data.meshes.new("Joined")
+        mesh.from_pydata(corners.reshape(-1, 3)[first], [], vertex.reshape(-1, 3).tolist(), shade_flat=False)
+        mesh.normals_split_custom_set(normals.reshape(-1, 3))
+        mesh.polygons.foreach_set("material_index", slots.astype(np.int32))
+        for material in self._worn:
+            mesh.materials.append(material)
+        for name, values in (("UVMap", uvs), ("Lightmap", lightmap)):
+            mesh.uv_layers.new(name=name).uv.foreach_set("vector", values.astype(np.float32).ravel())
+        mesh.uv_layers.active_index = 1
+        obj = bpy.data.objects.new("Joined", mesh)
+        bpy.context.scene.collection.objects.link(obj)
+        return obj
+
+    def _arrays(self, placement: Placement) -> list[Array]:
+        mesh, matrix = placement.part.mesh, placement.matrix
+        lightmap = (placement.part.uv + placement.offset) / self._size * (1, -1) + (0, 1)
+        placed = transform_points(mesh.positions, matrix), transform_normals(mesh.normals, matrix)
+        order = slice(None, None, int(np.sign(np.linalg.det(matrix))))
+        slots = np.array([[*self._materials, ""].index(name) for name in mesh.materials])[mesh.slot]
+        return [*(part[:, order] for part in (*placed, mesh.uvs.get(mesh.render_uv, 0 * lightmap), lightmap)), slots]
+
+
+def denoised(pixels: Array) -> tuple[Array, float]:
+    """By Open Image Denoise, over the whole atlas, as other add-ons do it."""
+    began = time.perf_counter()
+    return open_image_denoise(pixels[..., :3], np.zeros_like(pixels[..., :3])), time.perf_counter() - began
