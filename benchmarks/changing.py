@@ -24,9 +24,9 @@ ALONE = {"lightmaps.enabled": False}
 
 
 def light(name: str, rows: Array | None = None) -> tuple[Array, Array]:
-    """(probes, 20, 3) B of a bake's volume, and which probes were measured."""
+    """(probes, 20, 3) B of a bake's volume, and which probes were measured where they belong."""
     volume = Bake(OUT / name).volumes["v"]
-    rows = volume.state <= State.MOVED if rows is None else rows
+    rows = volume.state == State.VALID if rows is None else rows
     return readings("sh2", volume.values[rows], spiral(20)), rows
 
 
@@ -54,7 +54,8 @@ def weather(name: str, sky: Any, sun: tuple[float, float] | None) -> Any:
 
 def transfer() -> None:
     box = {"name": "v", "resolution": [50, 35, 20]}
-    _, baking = timed_bake(scene_path("sponza"), "transfer", ALONE | {"volumes": [box | {"kind": "transfer"}]})
+    draft, shared = ALONE | {"bake.quality": "draft"}, np.arange(35_000).reshape(20, 35, 50)[2::5, 2::5, 2::5].ravel()
+    _, baking = timed_bake(scene_path("sponza"), "transfer", draft | {"volumes": [box | {"kind": "transfer"}]})
     cases = {"White sky": ((1, 1, 1), None), "Dusk sky": (None, None), "Sun at 10°": ((0, 0, 0), (10, 70))}
     cases["Sun at 25° and sky"], rows = ((0.2, 0.3, 0.6), (25, 200)), []
     for label, case in cases.items():
@@ -62,11 +63,12 @@ def transfer() -> None:
         gi_addon.relight(OUT / "transfer", blend, OUT / "relit")
         seconds = time.perf_counter() - began
         own = Bake(OUT / "relit").manifest["stats"]["seconds"]["relight"]
-        timed_bake(blend, "fresh", ALONE | {"volumes": [box], "bake.samples": 256})
+        # Every fifth probe along each axis, which leaves time for paths enough.
+        timed_bake(blend, "fresh", draft | {"volumes": [box | {"resolution": [10, 7, 4]}], "bake.samples": 1024})
         wanted, measured = light("fresh")
         shares = f"{own:.2f} ({own / baking:.2%})", f"{seconds:.2f} ({seconds / baking:.2%})"
-        rows.append((label, error(light("relit", measured)[0], wanted), *shares))
-    title = f"35,000 transfer probes, baked at preview in {baking:.0f} s on {Bake(OUT / 'relit').manifest['stats']['device']}"
+        rows.append((label, error(light("relit", shared[measured])[0], wanted), *shares))
+    title = f"35,000 transfer probes, baked at draft in {baking:.0f} s"
     table(title, ("Atmosphere", "Error", "Relighting, s", "Whole command, s"), rows)
     packed = gi_addon.export(OUT / "transfer", OUT / "transfer_export")["files"]["volumes/v_transfer.bin"]
     row = packed["master_bytes"] / 2**20, packed["bytes"] / 2**20, f"{packed['error']:.1%}"

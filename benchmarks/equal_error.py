@@ -1,17 +1,21 @@
 """Error against time, beside Blender's own bakes: `python -m benchmarks.equal_error [sponza] [race_track]`.
 
-The converged bakes are kept in out/benchmarks. With --references, only those are made, on a GPU if there is one.
+The converged bakes are kept in out/benchmarks.
 """
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import bpy
 import numpy as np
 
+from gi_addon.cycles.stage import Stage
 from gi_addon.geometry.arrays import Array, luminance
 from gi_addon.jobs.plan import Plan, make_plan
 from gi_addon.jobs.progress import Progress
+from gi_addon.jobs.tracing import Tracer
+from gi_addon.lightmaps.texels import gather
 from gi_addon.scene import properties
 from gi_addon.settings.loading import resolve
 from gi_addon.store.exr import read_exr
@@ -19,47 +23,66 @@ from gi_addon.store.exr import read_exr
 from .common import OUT, scene_path, stages, table, timed_bake
 from .joined import Rebuilt, denoised, preparing
 
-DENSITIES = {"sponza": 5, "race_track": 2}
-OURS, THEIRS, CONVERGED = (16, 64, 256), (16, 64, 256), 8192
+DENSITIES = {"sponza": 8, "race_track": 3}
+OURS, THEIRS, CONVERGED = (16, 64), (16, 64), 768
+COLUMNS = 24
+QUIET = Progress(lambda step: None)
 JOINED, DENOISED = "Joined", "Joined and denoised"
 
 
-def settings(name: str, samples: int, **more: object) -> dict[str, object]:
+def settings(name: str, samples: int) -> dict[str, object]:
     lightmaps = {"texels_per_meter": DENSITIES[name], "atlas_size": 4096}
-    return {"bake": {"samples": samples, "bounces": 4, "device": "cpu"}, "lightmaps": lightmaps} | more
+    return {"bake": {"samples": samples, "bounces": 4, "device": "cpu"}, "lightmaps": lightmaps}
 
 
-def planned(name: str) -> Plan:
+def planned(name: str, samples: int = 1) -> Plan:
     bpy.ops.wm.open_mainfile(filepath=str(scene_path(name)))
-    return make_plan(bpy.context.scene, bpy.context.view_layer, resolve([settings(name, 1)]), Progress(lambda _: None))
+    return make_plan(bpy.context.scene, bpy.context.view_layer, resolve([settings(name, samples)]), QUIET)
 
 
-def ours(name: str, chosen: dict[str, object]) -> tuple[Array, Array, float, str]:
-    """The lightmap, its repaired texels, the seconds, and the stages."""
-    manifest, seconds = timed_bake(scene_path(name), name, chosen)
-    atlas = manifest["atlases"][0]
-    light = read_exr(OUT / name / atlas["layers"]["irradiance"], ("R", "G", "B"))
-    return light, read_exr(OUT / name / atlas["repaired"], ("Y",))[..., 0] > 0, seconds, stages(manifest)
+def ours(name: str, samples: int) -> tuple[Array, float, str]:
+    """The lightmap, the seconds and the stages.
+
+    Stitching is timed, but its changes are no noise and the baselines make none, so the lightmap is without.
+    """
+    manifest, seconds = timed_bake(scene_path(name), name, settings(name, samples))
+    plain, _ = timed_bake(scene_path(name), name, settings(name, samples) | {"lightmaps.stitch": False}, cached=True)
+    light = read_exr(OUT / name / plain["atlases"][0]["layers"]["irradiance"], ("R", "G", "B"))
+    return light, seconds, stages(manifest)
 
 
-def references(name: str, joined: Rebuilt) -> dict[str, Array]:
-    """Each side has its own, so that neither is blamed for sampling a texel elsewhere than the other."""
-    path = OUT / f"{name}_converged.npz"
+def references(name: str) -> dict[str, Array]:
+    """Two converged bakes of some columns of texels, for each side.
+
+    Each side has its own, so that neither is blamed for sampling a texel elsewhere than the other.
+    """
+    plan = planned(name)
+    path, (width, height) = OUT / f"{name}_converged_{plan.layout.digest[:8]}.npz", plan.layout.sizes[0]
     if not path.exists():
-        raw = {"bake.seed": 1, "bake.device": "auto", "lightmaps.denoise": "none"}
-        light, repaired, _, _ = ours(name, settings(name, CONVERGED, **raw))
-        texels = (joined.bake(1, margin=0)[0][..., 3] > 0) & ~repaired
-        theirs = joined.bake(CONVERGED, 1, "auto")[0]
-        np.savez_compressed(
-            path, texels=texels, ours=luminance(light)[texels], theirs=luminance(theirs[..., :3])[texels]
-        )
+        columns, joined = np.linspace(0, width, COLUMNS + 2).astype(int)[1:-1], Rebuilt(plan, join=True)
+        theirs = np.stack([joined.columns(columns, CONVERGED, seed) for seed in (1, 2)])
+        plan = planned(name, CONVERGED)
+        texels, sites = gather(plan.level, plan.layout, range(1), plan.tangents)
+        settled, index = plan.settle(sites), np.full((height, width), -1)
+        index[texels.xy[:, 1], texels.xy[:, 0]] = np.where(settled.buried, -1, np.arange(len(sites)))
+        y, x = np.nonzero((index[:, columns] >= 0) & (theirs[0, ..., 3] > 0))
+        rows, stage, own = index[y, columns[x]], Stage(bpy.context.scene, plan.snapshot, plan.settings), []
+        for seed in (1, 2):
+            seeded = replace(plan, settings=resolve([settings(name, CONVERGED), {"bake.seed": seed}]))
+            field = Tracer(seeded, stage, QUIET).field(settled.patches.take(rows), sites.instance[rows], None, False)
+            own.append(field["light"])
+        np.savez(path, y=y, x=columns[x], ours=luminance(np.array(own)), theirs=luminance(theirs[:, y, x, :3]))
     return dict(np.load(path))
 
 
 def error(pixels: Array, converged: dict[str, Array], side: str) -> float:
-    """Relative RMS of luminance. Below a tenth of the mean, which shows as dark, it is relative to that tenth."""
-    found, wanted = luminance(pixels[..., :3])[converged["texels"]], converged[side]
-    return float(np.sqrt(np.mean((found - wanted) ** 2 / (wanted**2 + (0.1 * wanted.mean()) ** 2))))
+    """Relative RMS of luminance. Below a tenth of the mean, which shows as dark, it is relative to that tenth.
+
+    The product of the differences from two references has none of their own noise in its mean.
+    """
+    found, (first, second) = luminance(pixels[converged["y"], converged["x"], :3]), converged[side]
+    wanted = (first + second) / 2
+    return float(np.sqrt(np.mean((found - first) * (found - second) / (wanted**2 + (0.1 * wanted.mean()) ** 2))))
 
 
 def time_to(wanted: float, runs: list[tuple[float, float]], fixed: float) -> tuple[float, bool]:
@@ -75,8 +98,8 @@ def time_to(wanted: float, runs: list[tuple[float, float]], fixed: float) -> tup
 
 def compare(name: str) -> dict[str, list[tuple[float, float]]]:
     fixed, curves, rows = preparing(scene_path(name), join=True), {JOINED: [], DENOISED: [], "GI Baker": []}, []
+    converged = references(name)
     joined = Rebuilt(plan := planned(name), join=True)
-    converged = references(name, joined)
     for samples in THEIRS:
         pixels, seconds = joined.bake(samples)
         clean, filtering = denoised(pixels)
@@ -94,12 +117,12 @@ def compare(name: str) -> dict[str, list[tuple[float, float]]]:
         rows.append(("Object by object", THEIRS[0], *curves["Object by object"][0], told))
     ratios = []
     for samples in OURS:
-        light, _, seconds, told = ours(name, settings(name, samples))
+        light, seconds, told = ours(name, samples)
         curves["GI Baker"].append((seconds, reached := error(light, converged, "ours")))
         rows.append(("GI Baker", samples, seconds, reached, told))
         others = [time_to(reached, curves[side], fixed) for side in (JOINED, DENOISED)]
         ratios.append((samples, reached, *(f"{'~' * beyond}{time / seconds:.2g}" for time, beyond in others)))
-    title = f"{name}, {int(converged['texels'].sum()):,} texels"
+    title = f"{name}, judged on {len(converged['x']):,} texels"
     table(title, ("", "Paths", "Seconds", "Error", "Stages, s"), sorted(rows))
     table(f"{name}: times as fast at equal error; ~ is extrapolated", ("Paths", "Error", JOINED, DENOISED), ratios)
     return curves
@@ -125,11 +148,7 @@ def main() -> None:
     properties.register()
     OUT.mkdir(parents=True, exist_ok=True)
     names = [name for name in DENSITIES if name in sys.argv] or list(DENSITIES)
-    if "--references" in sys.argv:
-        for name in names:
-            references(name, Rebuilt(planned(name), join=True))
-    else:
-        plot({name: compare(name) for name in names}, OUT / "equal_error.png")
+    plot({name: compare(name) for name in names}, OUT / "equal_error.png")
 
 
 if __name__ == "__main__":

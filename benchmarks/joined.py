@@ -14,6 +14,7 @@ from gi_addon.cycles.render_settings import neutralise, set_bounces
 from gi_addon.geometry.arrays import Array, unique_rows
 from gi_addon.geometry.mesh import transform_normals, transform_points
 from gi_addon.jobs.plan import Plan
+from gi_addon.scene.meshes import read
 
 
 def preparing(scene: Path, join: bool) -> float:
@@ -56,13 +57,13 @@ class Rebuilt:
         for placement in placements:
             plan.snapshot.objects[plan.level.instances[placement.instance].owner].hide_render = True
 
-    def bake(self, samples: int, seed: int = 0, device: str = "cpu", margin: int = 2) -> tuple[Array, float]:
+    def bake(self, samples: int, seed: int = 0, margin: int = 2) -> tuple[Array, float]:
         """(height, width, 4) pixels, top row first, and the seconds."""
         scene, began = bpy.context.scene, time.perf_counter()
-        neutralise(scene, bpy.context.view_layer, choose_device(device))
+        neutralise(scene, bpy.context.view_layer, choose_device("cpu"))
         set_bounces(scene, self._plan.settings.bounces)
         scene.cycles.samples, scene.cycles.seed = samples, seed
-        pixels = np.zeros((*self._size[::-1], 4), np.float32)
+        pixels = np.zeros((*self._image.size[:][::-1], 4), np.float32)
         self._image.pixels.foreach_set(pixels.ravel())
         for obj in self._objects:
             with bpy.context.temp_override(active_object=obj, object=obj, selected_objects=[obj]):
@@ -76,6 +77,18 @@ class Rebuilt:
                 )
         self._image.pixels.foreach_get(pixels.ravel())
         return pixels[::-1], time.perf_counter() - began
+
+    def columns(self, chosen: Array, samples: int, seed: int) -> Array:
+        """(height, columns, 4) of a joined mesh's bake, each by itself in an image one texel wide."""
+        (width, height), layer = self._size, self._objects[0].data.uv_layers["Lightmap"].uv
+        uv, found = read(layer, "vector", np.float32, 2), []
+        self._image.scale(1, height)
+        for column in chosen:
+            layer.foreach_set("vector", (uv * (width, 1) - (column, 0)).astype(np.float32).ravel())
+            found.append(self.bake(samples, seed, margin=0)[0])
+        layer.foreach_set("vector", uv.ravel())
+        self._image.scale(width, height)
+        return np.concatenate(found, axis=1)
 
     def _object(self, placements: list[Placement]) -> Any:
         corners, normals, uvs, lightmap, slots = (

@@ -1,6 +1,7 @@
 """The race track, against Blender's own bake object by object, at equal texels and paths."""
 
 import time
+from pathlib import Path
 
 import bpy
 import numpy as np
@@ -12,13 +13,13 @@ from gi_addon.scene.meshes import read, read_triangles
 
 from .common import scene_path, table, timed_bake
 
-SAMPLES, BOUNCES, DENSITY = 16, 4, 1.5
+SAMPLES, BOUNCES = 16, 4
 
 
-def bake_per_object(texels: int) -> tuple[int, float, float]:
+def bake_per_object(path: Path, texels: int) -> tuple[int, float, float]:
     """Texels baked, seconds in the bake operator, and seconds in all. Each object gets texels by its area."""
     began = time.perf_counter()
-    bpy.ops.wm.open_mainfile(filepath=str(scene_path("race_track")))
+    bpy.ops.wm.open_mainfile(filepath=str(path))
     scene = bpy.context.scene
     scene.render.engine = "CYCLES"
     neutralise(scene, bpy.context.view_layer, Device(False, "CPU"))
@@ -56,21 +57,21 @@ def bake_per_object(texels: int) -> tuple[int, float, float]:
     return baked, tracing, time.perf_counter() - began
 
 
-def main() -> None:
+def compare(path: Path, title: str, density: float) -> None:
     settings = {
         "bake": {"samples": SAMPLES, "bounces": BOUNCES, "device": "cpu"},
-        "lightmaps.texels_per_meter": DENSITY,
+        "lightmaps.texels_per_meter": density,
     }
-    manifest, whole = timed_bake(scene_path("race_track"), "race_track", settings)
+    manifest, whole = timed_bake(path, "per_object", settings)
     stats = manifest["stats"]
-    texels, tracing, total = bake_per_object(stats["texels"])
+    texels, tracing, total = bake_per_object(path, stats["texels"])
     rows = [
         ("Blender, object by object", texels, tracing, total),
         ("GI Baker, with denoising and stitching", stats["texels"], stats["seconds"]["trace"], whole),
         ("Ratio", texels / stats["texels"], tracing / stats["seconds"]["trace"], total / whole),
     ]
-    table(f"Race track, {SAMPLES} paths a texel", ("", "Texels", "Tracing, s", "Whole process, s"), rows)
+    table(f"{title}, {SAMPLES} paths a texel", ("", "Texels", "Tracing, s", "Whole process, s"), rows)
 
 
 if __name__ == "__main__":
-    main()
+    compare(scene_path("race_track"), "Race track", density=1.5)

@@ -13,6 +13,7 @@ from ..gi_addon.jobs.levels import BakeJob
 from ..gi_addon.jobs.process import Job
 from ..gi_addon.jobs.request import Request
 from ..gi_addon.scene.properties import probe_role
+from ..gi_addon.settings.schema import is_remote
 from . import lightmaps, output, state
 
 
@@ -121,6 +122,8 @@ class JobOperator:
 
         outcome, folder = state.outcome(context.scene), self.destination(context.scene)
         outcome.report, outcome.error = None, ""
+        if folder and is_remote(context.scene.gi_baker.bake.scheduler) and not bpy.app.online_access:
+            raise BakeError("To bake on a farm, turn on Allow Online Access in Preferences > System > Network")
         with starting():
             job = BakeJob(prepare, folder, variant=self.variant(context.scene)) if folder else Job(prepare, None)
             state.task = state.Task(job, folder, outcome, self.bl_idname)

@@ -21,6 +21,8 @@ class GI_PT_main(Sidebar, bpy.types.Panel):
         running = state.task and state.task.operator
         split.operator("gi.bake", text="Baking…" if running == "GI_OT_bake" else "Bake", icon="RENDER_STILL")
         split.operator("gi.check", text="Checking…" if running == "GI_OT_check" else "Check")
+        if farm := scene.gi_baker.bake.scheduler:
+            draw_text(layout, f"Bakes on the farm at {farm}", "URL")
         if state.task:
             column = layout.column(align=True)
             progress.draw(column, state.task)

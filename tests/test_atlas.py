@@ -3,6 +3,7 @@
 import bpy
 import numpy as np
 import pytest
+import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -11,6 +12,7 @@ from support import build
 from support.baking import plan_open_scene
 
 from gi_addon import InputError
+from gi_addon.atlas import charts
 from gi_addon.atlas.charts import Charts, unwrap
 from gi_addon.atlas.cutting import cut
 from gi_addon.atlas.fitting import fit_to_grid
@@ -116,3 +118,15 @@ def test_a_bake_past_the_limit_is_refused_before_unwrapping(scene):
     build.plane(size=1000)
     with pytest.raises(InputError, match=r"texels, past the limit.*texels_per_meter"):
         plan_open_scene({"texels_per_meter": 1000})
+
+
+def test_a_piece_that_repeats_is_unwrapped_once(monkeypatch):
+    ball = trimesh.creation.icosphere(2)
+    copies = np.concatenate([ball.triangles * scale + (9 * n, 0, 0) for n, scale in enumerate((1, 1, 2, (1, 1, 3)))])
+    real, given = charts._xatlas, []
+    monkeypatch.setattr(charts, "_xatlas", lambda *arguments: given.extend(arguments[2]) or real(*arguments))
+    found = charts.unwrap(copies, np.tile(ball.triangles, (4, 1, 1)), texel=0.01)
+    assert len(given) == 2
+    sizes = np.abs(signed_areas(found.uv)).reshape(4, -1).sum(axis=1)
+    assert sizes == approx(trimesh.triangles.area(copies).reshape(4, -1).sum(axis=1), rel=0.01)
+    assert sum(len(set(own)) for own in found.chart.reshape(4, -1)) == found.chart.max() + 1

@@ -92,6 +92,13 @@ def test_another_blender(bake, cluster, monkeypatch):
         bake(scheduler=cluster.address)
 
 
+def test_a_file_cannot_send_itself_away(scene, tmp_path):
+    build.plane()
+    scene.gi_baker.bake.scheduler = "tcp://farm.invalid:8786"
+    with pytest.raises(InputError, match="The file names the Dask scheduler"):
+        gi_addon.bake(save(tmp_path / "level.blend"), tmp_path / "out")
+
+
 def test_no_scheduler_and_no_dask(bake, monkeypatch):
     build.plane()
     monkeypatch.setattr(farm, "_CONNECT", 0.5)

@@ -123,3 +123,14 @@ def test_preview(profile, tmp_path):
     assert later["notes"] == ["Crate was deleted or hidden", "Sun was edited"] and later["viewports"] == 2
     for moment in ("edited", "undone", "saved", "loaded", "split"):
         assert np.array(later[moment]) == approx(np.array(views["lit"]), abs=2), moment
+
+
+def test_variants_props_and_relighting(profile, tmp_path):
+    run_script(profile, ROOMS.format(path=str(tmp_path / "rooms.blend")))
+    seen = drive(profile, tmp_path / "rooms.blend", "changes", script="changing_window", screenshots=tmp_path)[
+        "changes"
+    ]
+    assert seen["under prop"][1] < seen["prop gone"][1] - 30
+    assert seen["yard under tent"][1] < seen["yard"][1] - 60
+    assert seen["night"][1] < seen["day"][1] - 100
+    assert seen["red sky"][0] > seen["red sky"][1] + 60

@@ -8,6 +8,7 @@ import pytest
 from pytest import approx
 from support import build
 from support.baking import Result, bake_open_scene, save
+from support.engines import export
 
 import gi_addon
 from gi_addon import InputError, cli
@@ -133,3 +134,10 @@ def test_the_bases_lose_nothing_and_the_estimate_is_right(baked):
     volume = read_volume(baked.manifest["volumes"][0], baked.folder, whole=True)
     stored = sum(volume.more[name][0].nbytes for name in ("row", "fixed", "bounce", "open"))
     assert probe_bytes(VolumeEntry("v", kind="transfer")) == stored + probe_bytes(VolumeEntry("v"))
+
+
+def test_a_volume_that_is_all_buried(bake, tmp_path):
+    build.box(size=20)
+    result = bake(enabled=False, volumes=[BOX | {"kind": "transfer", "size": [1, 1, 1]}])
+    assert result.warnings("no-usable-probes") and result.at((0, 0, 1.5), source="volume:v") == 0
+    assert export(result.folder, "generic", tmp_path / "out")["files"]["volumes/v_transfer.bin"]["error"] == 0

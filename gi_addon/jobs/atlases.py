@@ -7,6 +7,7 @@ import numpy as np
 
 from ..basis.field import Field
 from ..cycles.denoiser import open_image_denoise
+from ..lightmaps.budget import Budget
 from ..lightmaps.denoising import Denoiser
 from ..lightmaps.pixels import first_pixels
 from ..lightmaps.repair import fill_buried
@@ -46,7 +47,10 @@ def bake_atlases(plan: Plan, tracer: Tracer, progress: Progress) -> AtlasLight:
             settled = plan.settle(sites)
             network = open_image_denoise if plan.denoiser == "oidn" else None
             denoiser = Denoiser(settled.patches, texels.xy, open_links(texels, settled), network)
-        field = tracer.field(settled.patches, sites.instance, denoiser if plan.denoiser != "none" else None)
+            budget = Budget(denoiser.region, texels.xy)
+        field = tracer.field(
+            settled.patches, sites.instance, denoiser if plan.denoiser != "none" else None, budget=budget
+        )
         result.texels += len(sites)
         traced = field["light"].copy()
         result.repaired += fill_buried(field, settled, texels.neighbours)

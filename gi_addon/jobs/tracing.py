@@ -12,6 +12,7 @@ from ..cycles.stage import Stage
 from ..geometry.arrays import Array, members, slices
 from ..geometry.patches import Patches
 from ..lightmaps.bilateral import variance_of_halves, variance_of_neighbours
+from ..lightmaps.budget import GRADES, STEP, Budget
 from ..lightmaps.denoising import Denoiser
 from .batches import Answers, Batch, Farm, Pass, Tagged
 from .plan import Plan
@@ -19,6 +20,7 @@ from .progress import Progress
 
 _VISIBILITY_SAMPLES = 64  # AO and shadows are between 0 and 1, so they need no more
 _POINTS = 2**19, 2**22  # the most in a batch, for a light scene and for a heavy one
+_LEAST_SHARED = 32  # paths a texel; with fewer, a first round tells too little to pay for a second
 _PARTS = 16  # of a pass, so that a farm can share it and a killed bake loses little
 
 Lobes = Callable[[Array], Array]  # (n, 3) normals → (k, n, 3) lobes
@@ -31,6 +33,7 @@ class Ask:
     lobes: Lobes
     samples: int
     salt: str = ""
+    rows: Array | None = None  # of the patches; None for all
 
 
 class Tracer:
@@ -60,12 +63,24 @@ class Tracer:
             total += self._filter_cost(points) * (denoised and name in self._passes and "unshadowed" not in name)
         return total
 
-    def field(self, patches: Patches, instance: Array, denoiser: Denoiser | None, apart: bool = True) -> Field:
+    def field(
+        self,
+        patches: Patches,
+        instance: Array,
+        denoiser: Denoiser | None,
+        apart: bool = True,
+        budget: Budget | None = None,
+    ) -> Field:
         """Everything that the plan's layers need, at patches on the given (n,) instances.
 
         Points that can never be denoised need not have their direct light and their bounces `apart`.
+        With a `budget`, the paths of those two are shared out by noise.
         """
-        readings = self._measure(self._asks(apart), patches, instance)
+        asks = self._asks(apart)
+        if budget and self._plan.settings.samples >= _LEAST_SHARED:
+            readings = self._measure_by_noise(asks, patches, instance, budget)
+        else:
+            readings = self._measure(asks, patches, instance)
 
         field: Field = {}
         gains = {"direct": 1, "indirect": self._plan.settings.bake.bounce_multiplier, "ao": 1}
@@ -164,32 +179,50 @@ class Tracer:
             value, others = denoiser(value, variance, sides.transpose(1, 0, 2).reshape(len(value), -1))
         return value, others.reshape(len(value), len(sides), value.shape[1]).transpose(1, 0, 2)
 
+    def _measure_by_noise(
+        self, asks: dict[str, Ask], patches: Patches, instance: Array, budget: Budget
+    ) -> dict[str, Array]:
+        first = {
+            name: replace(asks[name], samples=asks[name].samples // STEP)
+            for name in ("direct", "indirect")
+            if name in asks
+        }
+        readings = self._measure(asks | first, patches, instance)
+        gains = {"direct": 1, "indirect": self._plan.settings.bake.bounce_multiplier}
+        brightness = [gains[name] * readings[name].sum(axis=2) for name in first]
+        graded = budget.grades(brightness, [1 if ask.item.bounces else 0.5 for ask in first.values()])
+        more = {}
+        for (name, ask), grades in zip(first.items(), graded, strict=True):
+            for grade in range(1, GRADES + 1):
+                if len(rows := np.flatnonzero(grades == grade)):
+                    more[f"{name} {grade}"] = replace(
+                        ask, samples=ask.samples * (STEP**grade - 1), salt=" again", rows=rows
+                    )
+        for key, values in self._measure(more, patches, instance).items():
+            name, ask = key.split()[0], more[key]
+            share = ask.samples / (ask.samples + first[name].samples)
+            readings[name][:, ask.rows] += share * (values - readings[name][:, ask.rows])
+        return readings
+
     def _measure(self, asks: dict[str, Ask], patches: Patches, instance: Array) -> dict[str, Array]:
         """For each ask, (k, n, c) readings of each patch's k lobes. They go out together, so that no farm idles."""
-        results = {
-            name: np.empty(
-                (len(ask.lobes(patches.normal[:1])), len(patches), 1 if ask.item.quantity == "ao" else 3), np.float32
-            )
-            for name, ask in asks.items()
-        }
-        kinds, seed = self._kinds[instance], self._plan.settings.bake.seed
-        groups = members(kinds[:, 0] * (kinds[:, 1].max(initial=0) + 1) + kinds[:, 1])
+        chosen = {name: np.arange(len(patches)) if ask.rows is None else ask.rows for name, ask in asks.items()}
+        results = {}
+        for name, ask in asks.items():
+            count, channels = len(ask.lobes(patches.normal[:1])), 1 if ask.item.quantity == "ao" else 3
+            results[name] = np.empty((count, len(chosen[name]), channels), np.float32)
 
         def batches() -> Iterator[Tagged]:
             # The costliest first, which leaves the short ones to even out a farm's last minute.
             for name, ask in sorted(asks.items(), key=lambda entry: -entry[1].item.bounces):
-                count = len(results[name])
-                for group in groups:
+                count, kinds = len(results[name]), self._kinds[instance[chosen[name]]]
+                for group in members(kinds[:, 0] * (kinds[:, 1].max() + 1) + kinds[:, 1]):
                     parts = min(self._parts(len(group) * count, ask.samples, _PARTS), len(group))
-                    for rows in np.array_split(group, parts):
-                        asked, lobes = (
-                            patches.take(np.tile(rows, count)),
-                            ask.lobes(patches.normal[rows]).reshape(-1, 3),
-                        )
-                        yield (
-                            (name, rows),
-                            Batch(ask.item, asked, lobes, ask.samples, seed, ask.salt, *kinds[rows[0]].tolist()),
-                        )
+                    own = self._plan.settings.bake.seed, ask.salt, *kinds[group[0]].tolist()
+                    for part in np.array_split(group, parts):
+                        rows = chosen[name][part]
+                        asked, lobes = patches.take(np.tile(rows, count)), ask.lobes(patches.normal[rows])
+                        yield (name, part), Batch(ask.item, asked, lobes.reshape(-1, 3), ask.samples, *own)
 
         def hear(tag: tuple[str, Array], values: Array) -> None:
             result, rows = results[tag[0]], tag[1]

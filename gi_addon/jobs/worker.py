@@ -12,6 +12,7 @@ import bpy
 from ..errors import BakeError, InputError
 from ..scene import loading, properties
 from ..settings.loading import resolve
+from ..settings.schema import is_remote
 from ..store.cache import Cache
 from . import pipeline
 from .plan import Plan, make_plan
@@ -53,6 +54,13 @@ def load(request: Request, progress: Progress) -> Plan:
             window.view_layer = window.scene.view_layers[request.active[1]]
     scene = bpy.context.scene
     settings = resolve([properties.saved_settings(scene), properties.saved_variants(scene), *request.overrides])
+    # A farm gets the scene and can run code here, so a stranger's file must not choose one unseen.
+    chosen = (
+        request.allow_scripts or request.active or settings.bake.scheduler == resolve(request.overrides).bake.scheduler
+    )
+    if request.staging and is_remote(settings.bake.scheduler) and not chosen:
+        advice = "if that is yours, repeat it with --set bake.scheduler=…, and otherwise set it to nothing"
+        raise InputError(f"The file names the Dask scheduler {settings.bake.scheduler}; {advice}")
     cache = Cache(Path(request.cache), settings.bake.cache_size * 2**30, programs()) if request.cache else Cache()
     plan = make_plan(scene, bpy.context.view_layer, settings, progress, cache, request.variant)
     return replace(plan, allow_scripts=request.allow_scripts)

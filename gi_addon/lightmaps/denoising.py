@@ -39,22 +39,23 @@ class Denoiser:
                 values[rows], variance[rows], rest[rows], self.patches.take(rows), links
             )
 
-        in_threads(work, members((np.cumsum(np.bincount(self._region)) // _TOGETHER)[self._region]))
+        in_threads(work, members((np.cumsum(np.bincount(self.region)) // _TOGETHER)[self.region]))
         if self.network and values.shape[1] == 3:
             self._refine(self.network, values, smooth, rest[:, :1])
         return smooth, rest[:, 1:]
 
     @cached_property
-    def _region(self) -> Array:
+    def region(self) -> Array:
+        """(n,) numbers of the sets of texels that light can be traded within."""
         return components(len(self.xy), *linked_pairs(self.links))
 
     def _refine(self, network: ImageFilter, noisy: Array, smooth: Array, deviation: Array) -> None:
-        """Replace `smooth` by the network's result, in the linked regions that are large and noisy.
+        """Average `smooth` with the network's result, in the linked regions that are large and noisy.
 
         A network reads far around each pixel, so it sees one region at a time. Its result may differ
         from the bilateral one only by the measured noise, and gets the region's exact mean back.
         """
-        region = self._region
+        region = self.region
         count = np.bincount(region)
         noise = np.bincount(region, deviation[:, 0]) > 0.003 * np.bincount(region, noisy.sum(axis=1))
         picked = np.flatnonzero(((count >= _SMALLEST) & noise)[region])
@@ -68,7 +69,8 @@ class Denoiser:
             result = network(noisy[source] / scale, self.patches.normal[source])[y, x] * scale
             slack = deviation[rows]
             result = np.maximum(np.clip(result, smooth[rows] - slack, smooth[rows] + slack), 0) + 1e-9 * scale
-            smooth[rows] = result * noisy[rows].mean(axis=0, dtype=float) / result.mean(axis=0, dtype=float)
+            result *= noisy[rows].mean(axis=0, dtype=float) / result.mean(axis=0, dtype=float)
+            smooth[rows] = (smooth[rows] + result) / 2
 
 
 def _mirrored(index: Array) -> Array:

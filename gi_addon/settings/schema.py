@@ -1,5 +1,6 @@
 """Every setting, with its default, range and help."""
 
+import re
 from dataclasses import MISSING, dataclass, field
 from typing import Any
 
@@ -86,6 +87,11 @@ class Bake:
         high=100_000,
         soft_high=64,
     )
+
+
+def is_remote(scheduler: str) -> bool:
+    """Whether a scheduler's address leads off this machine."""
+    return not re.fullmatch(r"((tcp|tls)://)?(localhost|127\.0\.0\.1|\[::1\])(:\d+)?|", scheduler)
 
 
 @dataclass(frozen=True)

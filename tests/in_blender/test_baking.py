@@ -49,7 +49,8 @@ def dump():
 
 
 def files(folder):
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    own = (path for path in folder.rglob("*") if path.is_file() and path.parent.name != ".gi-cache")
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in own}
 
 
 def most_red(image):

@@ -1,0 +1,68 @@
+"""Scenarios for variants and for light that changes, on the two rooms of test_probe_window.py. See driver.py."""
+
+import bpy
+from driver import module, region, screenshot, until
+from probe_window import bake, color_at, look, run
+
+session = module("gi_addon.viewport.session")
+YARD, UNDER = (-2.5, -0.5, 0), (-1.2, -1.1, 0)
+
+
+def open_panels(*names):
+    """Python cannot open a panel, but it can say that one starts open."""
+    panels = module("panels")
+    for cls in reversed(panels._CLASSES):
+        bpy.utils.unregister_class(cls)
+    for cls in panels._CLASSES:
+        if cls.__name__.startswith("GI_PT") and cls.__name__ != "GI_PT_main":
+            cls.bl_options = set() if cls.__name__.removeprefix("GI_PT_") in names else {"DEFAULT_CLOSED"}
+            cls.bl_idname = f"{cls.__name__}_{len(names)}" if cls.__name__ != "GI_PT_volumes" else cls.__name__
+        bpy.utils.register_class(cls)
+    region("UI").tag_redraw()
+
+
+def changes():
+    objects, scene, shown, seen = bpy.data.objects, bpy.context.scene, bpy.context.window_manager.gi_preview, {}
+    yield from look((-2, -8, 7), (-1, 0, 0))
+    yield from run(bpy.ops.gi.add_volume)
+    bpy.context.object.gi_baker.probes.kind = "transfer"
+    bpy.ops.mesh.primitive_plane_add(size=3, location=(-3.3, -1.4, 2))
+    tent = bpy.data.collections.new("Tent")
+    scene.collection.children.link(tent)
+    tent.objects.link(bpy.context.object)
+    scene.collection.objects.unlink(bpy.context.object)
+    tent.hide_render = tent.hide_viewport = True
+    yield from run(bpy.ops.gi.add_variant)
+    yield from run(bpy.ops.gi.add_variant_collection)
+    scene.gi_baker.variants[0].choices[0].collection = tent
+    scene.gi_baker.bake.use_samples, scene.gi_baker.bake.samples = True, 4
+    bpy.ops.mesh.primitive_cube_add(size=0.8, location=(-1.2, -0.8, 0.75))
+    prop = bpy.context.object
+    yield from bake(bpy.ops.gi.bake_ao_volume)
+
+    shown.enabled, shown.view = True, "lighting"
+    seen["under prop"], seen["yard"] = (yield from color_at(UNDER)), (yield from color_at(YARD))
+    open_panels("variants", "preview", "farm")
+    yield from screenshot("prop")
+    prop.location.z = 30
+    seen["prop gone"] = yield from color_at(UNDER)
+    shown.variant = "Level 1"
+    seen["yard under tent"] = yield from color_at(YARD)
+    open_panels("volumes", "object")
+    yield from screenshot("variant")
+
+    shown.variant, shown.view = "/", "layer"
+    shown.layer = "volume:Light Volume"
+    seen["day"] = yield from color_at(YARD)
+    objects["Sun"].rotation_euler.x = 3
+    seen["night"] = yield from color_at(YARD)
+    world = scene.world = bpy.data.worlds.new("Dusk")
+    world.use_nodes = True
+    color = world.node_tree.nodes.new("ShaderNodeRGB").outputs[0]
+    color.default_value = 0.8, 0.1, 0.1, 1
+    world.node_tree.links.new(color, world.node_tree.nodes["Background"].inputs[0])
+    before = session.shown(scene).preview.bake.probes.stored
+    yield from until(lambda: session.shown(scene).preview.bake.probes.stored is not before)
+    seen["red sky"] = yield from color_at(YARD)
+    yield from screenshot("relit")
+    return seen

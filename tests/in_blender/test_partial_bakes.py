@@ -1,0 +1,53 @@
+"""Variants, Bake Selected, capsules, the cache and the farm's address, in the installed extension."""
+
+import json
+
+import bpy
+import pytest
+
+
+@pytest.fixture
+def out(scene, tmp_path):
+    scene.gi_baker.output = str(tmp_path / "out")
+    return tmp_path / "out"
+
+
+def manifest(folder):
+    return json.loads((folder / "manifest.json").read_bytes())
+
+
+def test_levels_selection_and_clearing(scene, cube, out, extension):
+    bpy.ops.gi.add_variant()
+    bpy.ops.gi.add_variant_collection()
+    assert [choice.collection.name for choice in scene.gi_baker.variants["Level 1"].choices] == ["Collection"]
+    bpy.ops.gi.bake_level()
+    assert manifest(out / "variants" / "Level 1")["variant"]["show"] == ["Collection"]
+    assert not (out / "manifest.json").exists()
+    assert not bpy.ops.gi.bake_selected.poll()
+    bpy.ops.gi.bake()
+    assert manifest(out)["stats"]["paths"] == 0 and extension("operators.output").cache_bytes(scene) > 0
+    bpy.ops.gi.remove_variant_collection(index=0)
+    bpy.ops.gi.clear_cache()
+    assert not (out / ".gi-cache").exists()
+    bpy.ops.gi.bake_selected()
+    assert manifest(out)["partial"] and manifest(out)["stats"]["paths"] > 0
+    bpy.ops.gi.clear()
+    assert not out.exists()
+    bpy.ops.gi.remove_variant()
+    assert not scene.gi_baker.variants
+
+
+def test_capsules(cube):
+    bpy.ops.object.armature_add()
+    cube.modifiers.new("Armature", "ARMATURE").object = rig = bpy.context.object
+    bpy.ops.gi.fit_capsules()
+    (capsule,) = rig.children
+    assert capsule.parent_bone == "Bone" and capsule.matrix_world.translation.length < 0.05
+    assert "UNDO" in bpy.ops.gi.fit_capsules.bl_options
+
+
+def test_a_farm_needs_online_access(scene, out):
+    scene.gi_baker.bake.scheduler = "tcp://farm.invalid:8786"
+    bpy.context.preferences.system.use_online_access = False
+    with pytest.raises(RuntimeError, match="Online Access"):
+        bpy.ops.gi.bake()
