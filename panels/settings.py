@@ -38,7 +38,7 @@ class GI_PT_farm(SubPanel, bpy.types.Panel):
     settings = ("bake.cache_size", "bake.scheduler")
 
     def draw_body(self, layout: Any, context: Any) -> None:
-        draw_setting(layout, context.scene, "bake.cache_size")
+        draw_setting(layout, context.scene, "bake.cache_size", "Size, GiB")
         used = output.cache_bytes(context.scene)
         draw_facts(layout, {"In Use": size_text(used) if used else "Nothing"})
         layout.operator("gi.clear_cache", icon="TRASH")

@@ -131,6 +131,6 @@ def test_variants_props_and_relighting(profile, tmp_path):
         "changes"
     ]
     assert seen["under prop"][1] < seen["prop gone"][1] - 30
-    assert seen["yard under tent"][1] < seen["yard"][1] - 60
+    assert seen["under tent"][1] < seen["prop gone"][1] - 60
     assert seen["night"][1] < seen["day"][1] - 100
     assert seen["red sky"][0] > seen["red sky"][1] + 60

@@ -182,7 +182,7 @@ class Tracer:
     def _measure_by_noise(
         self, asks: dict[str, Ask], patches: Patches, instance: Array, budget: Budget
     ) -> dict[str, Array]:
-        first = {
+        first: dict[str, Ask] = {
             name: replace(asks[name], samples=asks[name].samples // STEP)
             for name in ("direct", "indirect")
             if name in asks
@@ -218,7 +218,8 @@ class Tracer:
                 count, kinds = len(results[name]), self._kinds[instance[chosen[name]]]
                 for group in members(kinds[:, 0] * (kinds[:, 1].max() + 1) + kinds[:, 1]):
                     parts = min(self._parts(len(group) * count, ask.samples, _PARTS), len(group))
-                    own = self._plan.settings.bake.seed, ask.salt, *kinds[group[0]].tolist()
+                    lod, link_set = kinds[group[0]].tolist()
+                    own = self._plan.settings.bake.seed, ask.salt, lod, link_set
                     for part in np.array_split(group, parts):
                         rows = chosen[name][part]
                         asked, lobes = patches.take(np.tile(rows, count)), ask.lobes(patches.normal[rows])

@@ -32,7 +32,7 @@ class Budget:
         A part is (halves, n) brightness from the first round, and `costs` are those of one path of each.
         Together they cost no more than grade 1 for all.
         """
-        light = sum(part.mean(axis=0) for part in readings)
+        light = np.sum([part.mean(axis=0) for part in readings], axis=0)
         scale = self._others(light)[0] ** 2 + (_DARK * np.mean(light)) ** 2 + 1e-30
         wants = []
         for part, cost in zip(readings, costs, strict=True):

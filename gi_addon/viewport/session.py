@@ -216,14 +216,15 @@ def _after() -> None:
 
 
 def _draw_level(context: Any, preview: Preview, look: Look, framebuffer: Any) -> None:
-    space, region = context.space_data, context.region_data
+    # First, since the temporary data below may tag the graph, and Blender cannot update it while it draws.
+    space, region, depsgraph = context.space_data, context.region_data, context.evaluated_depsgraph_get()
     if preview.meshes.materials.load_images(_LOADING):
         _schedule(redraw, 0)
     # In Material Preview, Blender applies the view transform to this buffer itself.
     display = _display(context.scene if look.shows_light and space.shading.type == "SOLID" else None)
     theme = context.preferences.themes[0].view_3d.space.gradients.high_gradient
     backdrop.wipe(framebuffer, theme.copy().from_srgb_to_scene_linear())
-    preview.draw(context.evaluated_depsgraph_get(), region.view_matrix, region.window_matrix, look, display, space)
+    preview.draw(depsgraph, region.view_matrix, region.window_matrix, look, display, space)
 
 
 def _watch() -> float | None:

@@ -14,7 +14,7 @@ def open_panels(*names):
     for cls in reversed(panels._CLASSES):
         bpy.utils.unregister_class(cls)
     for cls in panels._CLASSES:
-        if cls.__name__.startswith("GI_PT") and cls.__name__ != "GI_PT_main":
+        if cls.__name__.startswith("GI_PT") and cls.__name__ not in ("GI_PT_main", "GI_PT_probe_tools"):
             cls.bl_options = set() if cls.__name__.removeprefix("GI_PT_") in names else {"DEFAULT_CLOSED"}
             cls.bl_idname = f"{cls.__name__}_{len(names)}" if cls.__name__ != "GI_PT_volumes" else cls.__name__
         bpy.utils.register_class(cls)
@@ -41,14 +41,14 @@ def changes():
     yield from bake(bpy.ops.gi.bake_ao_volume)
 
     shown.enabled, shown.view = True, "lighting"
-    seen["under prop"], seen["yard"] = (yield from color_at(UNDER)), (yield from color_at(YARD))
-    open_panels("variants", "preview", "farm")
+    seen["under prop"] = yield from color_at(UNDER)
+    open_panels("volumes", "variants", "preview", "farm")
     yield from screenshot("prop")
     prop.location.z = 30
     seen["prop gone"] = yield from color_at(UNDER)
     shown.variant = "Level 1"
-    seen["yard under tent"] = yield from color_at(YARD)
-    open_panels("volumes", "object")
+    seen["under tent"] = yield from color_at(UNDER)
+    open_panels("volumes", "object", "result")
     yield from screenshot("variant")
 
     shown.variant, shown.view = "/", "layer"
