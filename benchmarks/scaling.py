@@ -5,8 +5,13 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
-from . import generated
 from .common import OUT, peak_gib, table, timed_bake
+
+
+def props(count: int) -> Path:
+    from . import generated  # not in the parent: bpy changes the search path, and its children could not import it
+
+    return generated.props(count, OUT / f"props_{count}.blend")
 
 
 def measured(scene: Path, settings: dict[str, Any]) -> tuple[dict[str, Any], float, float]:
@@ -15,7 +20,8 @@ def measured(scene: Path, settings: dict[str, Any]) -> tuple[dict[str, Any], flo
 
 
 def main() -> None:
-    few, many = (generated.props(count, OUT / f"props_{count}.blend") for count in (99, 999))
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        few, many = pool.map(props, (99, 999))
     alone = {"lightmaps.enabled": False}
     cases = {
         "objects": [(scene, {"lightmaps.texels_per_meter": 6}) for scene in (few, many)],
