@@ -82,4 +82,5 @@ def test_window(profile, level):
 
     (worker,) = seen["quit_while_baking"]["workers"]
     assert not Path("/proc", worker).exists()
-    assert sorted(path.name for path in Path(bake["folder"]).iterdir()) == ["lightmaps", "manifest.json", "scene.glb"]
+    left = {path.name for path in Path(bake["folder"]).iterdir()}
+    assert left == {".gi-cache", "lightmaps", "manifest.json", "scene.glb"}
