@@ -1,4 +1,4 @@
-"""A level of the size that Saber's talk gives, on a GPU: `python -m benchmarks.saber [SHARE]`."""
+"""A level of the size that Saber's talk gives, on a GPU: `python -m benchmarks.saber [SHARE [PATHS]]`."""
 
 import sys
 
@@ -22,11 +22,13 @@ def main() -> None:
         "objects": [{"match": "Plant*", "mode": "vertex"}],
         "volumes": [volume],
     }
+    if sys.argv[2:]:
+        settings["bake.samples"] = int(sys.argv[2])
     manifest, seconds = timed_bake(generated.saber_level(OUT / "saber.blend", share), "saber", settings)
     stats, pixels = manifest["stats"], sum(width * height for width, height in (a["size"] for a in manifest["atlases"]))
     row = f"{pixels:,}", f"{stats['vertices']:,}", f"{stats['probes']:,}", seconds, peak_gib(), stages(manifest)
     header = "Atlas pixels", "Vertices", "Probes", "Seconds", "GiB", "Stages, s"
-    table(f"{15 * share:.3g} million triangles at preview, on {stats['device']}", header, [row])
+    table(f"{15 * share:.3g} million triangles, {stats['paths']:,} paths, on {stats['device']}", header, [row])
 
 
 if __name__ == "__main__":
