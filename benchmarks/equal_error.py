@@ -93,7 +93,7 @@ def time_to(wanted: float, runs: list[tuple[float, float]], fixed: float) -> tup
     work, errors = np.log(np.array(runs) - (fixed, 0)).T
     if np.log(wanted) < errors[-1]:
         return fixed + float(np.exp(work[-1] + 2 * (errors[-1] - np.log(wanted)))), True
-    return fixed + float(np.exp(np.interp(-np.log(wanted), -errors, work))), np.log(wanted) > errors[0]
+    return fixed + float(np.exp(np.interp(-np.log(wanted), -errors, work))), bool(np.log(wanted) > errors[0])
 
 
 def compare(name: str) -> dict[str, list[tuple[float, float]]]:
