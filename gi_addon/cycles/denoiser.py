@@ -52,7 +52,9 @@ def open_image_denoise(color: Array, normal: Array) -> Array:
         render.image_settings.color_depth, render.image_settings.exr_codec = "32", "NONE"
         with tempfile.TemporaryDirectory() as folder:
             path = str(Path(folder) / "denoised.exr")
-            bpy.ops.render.render(scene=scene.name)
+            # An operator first evaluates its context's scene, which takes a second in a level of many objects.
+            with bpy.context.temp_override(scene=scene, view_layer=scene.view_layers[0]):
+                bpy.ops.render.render(scene=scene.name)
             next(i for i in bpy.data.images if i.type == "RENDER_RESULT").save_render(path, scene=scene)
             result = bpy.data.images.load(path)
             added.append(result)
