@@ -164,6 +164,13 @@ def test_blenders_version_is_in_every_key(monkeypatch):
     assert versions.programs() != before
 
 
+def test_the_last_bit_of_a_bevels_uvs_traces_nothing(first):
+    _, again = first
+    nudge = "for corner in O['Wall'].data.uv_layers[0].uv: corner.vector.x *= 1 + {}"
+    assert again(does(nudge.format(1.2e-7))).manifest["stats"]["paths"] == 0
+    assert again(does(nudge.format(1e-3))).manifest["stats"]["paths"] > 0
+
+
 def test_a_damaged_entry_is_made_again(first, tmp_path):
     result, again = first
     paths, dice = sorted(cache.entries(tmp_path / "cache")), random.Random(0)

@@ -27,6 +27,7 @@ from .stage import RAYS, Stage
 _OBJECT = [*RAYS, "is_holdout", "is_shadow_catcher", "color", "pass_index"]
 _OBJECT += ["shadow_terminator_geometry_offset", "shadow_terminator_shading_offset"]
 _TOPOLOGY = (".corner_vert",)  # the other attributes with a dot are selections and the like
+_UV_STEPS = 2**13  # a texel of an 8K texture
 _FIELDS = {"INT": np.int32, "BOOLEAN": bool, "FLOAT": np.float32}
 
 
@@ -109,9 +110,14 @@ class _Reader(Fingerprinter):
         data = obj.data
         if (key := (data.as_pointer(), obj.original.data)) not in self._seen:
             parts: list[Any] = []
+            beveled = any(modifier.type == "BEVEL" for modifier in obj.original.modifiers)
             for layer in sorted(data.attributes, key=lambda layer: layer.name):
                 if layer.name in _TOPOLOGY or not layer.name.startswith("."):
-                    parts += [layer.name, layer.domain, _values_of(layer)]
+                    values = _values_of(layer)
+                    if beveled and layer.data_type == "FLOAT2" and values is not None:
+                        # Bevel's UVs differ in their last bit from one evaluation to the next. Adding 0 unsigns zeros.
+                        values = np.round(values * _UV_STEPS) + 0
+                    parts += [layer.name, layer.domain, values]
             if obj.type == "MESH":
                 parts += [
                     read(data.polygons, "loop_start", np.int32),
