@@ -10,8 +10,9 @@ import bpy
 import numpy as np
 
 from ..errors import BakeError
-from ..geometry.arrays import Array, dot, flatten_onto, length, perpendicular, unit
+from ..geometry.arrays import Array, dot, flatten_onto, length, perpendicular, slices, unit
 from ..geometry.patches import Patches
+from ..geometry.threads import in_threads
 from .stage import RAYS, set_link_state
 
 # In pixels from a pixel's centre. The triangle holds the whole pixel, so Cycles' anti-aliasing spreads
@@ -148,13 +149,23 @@ def _sides(patches: Patches) -> Array:
     return np.stack([along * np.maximum(length(u), least)[:, None], v], axis=1)
 
 
-def _mesh(patches: Patches, lobes: Array, width: int, height: int, span: float) -> Any:
-    count = len(patches)
+def _triangles(patches: Patches, lobes: Array, span: float) -> tuple[Array, Array]:
+    """(n, 3, 3) corners in tracing space, and the (n, 3) lobes, raised above each triangle's horizon."""
     corners = (patches.position[:, None] + _CORNERS @ _sides(patches) / span).astype(np.float32)
     facing = unit(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
-    lobes = unit(lobes + facing * np.maximum(_ABOVE_HORIZON - dot(lobes, facing), 0)[:, None])
-    row, column = np.divmod(np.arange(count, dtype=np.int32), width)
-    uv = (np.stack([column, row], axis=1)[:, None] + 0.5 + _CORNERS) / (width, height)
+    return corners, unit(lobes + facing * np.maximum(_ABOVE_HORIZON - dot(lobes, facing), 0)[:, None])
+
+
+def _mesh(patches: Patches, lobes: Array, width: int, height: int, span: float) -> Any:
+    count = len(patches)
+    corners, raised, uv = (np.empty((count, *shape), np.float32) for shape in ((3, 3), (3,), (3, 2)))
+
+    def work(rows: slice) -> None:
+        corners[rows], raised[rows] = _triangles(patches.take(rows), lobes[rows], span)
+        row, column = np.divmod(np.arange(rows.start, rows.stop), width)
+        uv[rows] = (np.stack([column, row], axis=1)[:, None] + 0.5 + _CORNERS) / (width, height)
+
+    in_threads(work, slices(count, 2**15))
     index = np.arange(3 * count, dtype=np.int32)
 
     mesh = bpy.data.meshes.new("GI Baker meter")
@@ -167,8 +178,8 @@ def _mesh(patches: Patches, lobes: Array, width: int, height: int, span: float) 
     attributes[".corner_vert"].data.foreach_set("value", index)
     attributes[".corner_edge"].data.foreach_set("value", index)
     attributes[".edge_verts"].data.foreach_set("value", index.reshape(-1, 3)[:, [0, 1, 1, 2, 2, 0]].ravel())
-    attributes.new("pixel", "FLOAT2", "CORNER").data.foreach_set("vector", uv.astype(np.float32).ravel())
-    attributes.new("lobe", "FLOAT_VECTOR", "FACE").data.foreach_set("vector", lobes.astype(np.float32).ravel())
+    attributes.new("pixel", "FLOAT2", "CORNER").data.foreach_set("vector", uv.ravel())
+    attributes.new("lobe", "FLOAT_VECTOR", "FACE").data.foreach_set("vector", raised.ravel())
     mesh.uv_layers.active_index = 0
     # shade_flat() takes as long as all the rest.
     attributes.new("sharp_face", "BOOLEAN", "FACE").data.foreach_set("value", np.ones(count, bool))

@@ -1,8 +1,11 @@
 """Order vertex light so that each 4×4 block of a texture holds similar values, as Saber's engine does."""
 
+from functools import partial
+from itertools import chain
+
 import numpy as np
 
-from ..geometry.arrays import Array, dot, group_sum, members, unit
+from ..geometry.arrays import Array, dot, group_sum, unit
 from ..geometry.threads import in_threads
 
 _APART = 2**16  # smaller groups go on by themselves
@@ -13,11 +16,25 @@ def cluster_order(features: Array) -> Array:
 
     Groups are halved along their principal axis, at a multiple of 16, until one block is left.
     """
+    parts = [np.arange(len(features))]
+    while len(parts[0]) > _APART:
+        parts = list(chain.from_iterable(in_threads(partial(_halves, features), parts)))
+    return np.concatenate(in_threads(lambda rows: rows[_ordered(features[rows])], parts))
+
+
+def _halves(features: Array, rows: Array) -> list[Array]:
+    """One large group's two halves, of which the first is the larger. Neither needs to be sorted."""
+    values = features[rows].astype(float)
+    values -= values.mean(axis=0)
+    axis = np.linalg.eigh(values.T @ values)[1][:, -1]
+    cut = 16 * -(-len(rows) // 32)
+    return np.split(rows[np.argpartition(values @ axis, cut)], [cut])
+
+
+def _ordered(features: Array) -> Array:
+    """The same for the many small groups within a part, all at once."""
     order, group = np.arange(len(features)), np.zeros(len(features), int)
     while (sizes := np.bincount(group)).max() > 16:
-        if sizes.max() <= _APART < len(features):
-            parts = [order[rows] for rows in members(group)]
-            return np.concatenate(in_threads(lambda rows: rows[cluster_order(features[rows])], parts))
         values = features[order]
         values = values - (group_sum(group, values) / sizes[:, None])[group]
         axis = unit(group_sum(group, values * values))
