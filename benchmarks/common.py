@@ -26,12 +26,14 @@ def scene_path(name: str) -> Path:
     return Path(os.environ["GI_SCENES"], _SCENES[name]).resolve()
 
 
-def timed_bake(scene: Path, name: str, settings: dict[str, Any], cached: bool = False) -> tuple[dict[str, Any], float]:
+def timed_bake(
+    scene: Path, name: str, settings: dict[str, Any], cached: bool = False, progress: Any = None
+) -> tuple[dict[str, Any], float]:
     """The manifest of a bake into OUT/name, and the seconds that the whole process took."""
     if not cached:
         shutil.rmtree(OUT / name, ignore_errors=True)
     began = time.perf_counter()
-    manifest = gi_addon.bake(scene, OUT / name, settings)
+    manifest = gi_addon.bake(scene, OUT / name, settings, progress=progress)
     return manifest, time.perf_counter() - began
 
 

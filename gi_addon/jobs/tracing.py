@@ -20,6 +20,7 @@ from .progress import Progress
 
 _VISIBILITY_SAMPLES = 64  # AO and shadows are between 0 and 1, so they need no more
 _POINTS = 2**19, 2**22  # the most in a batch, for a light scene and for a heavy one
+_HEAVY = 2**20  # triangles, or their worth in objects, that take seconds to load; such levels are baked on GPUs
 _LEAST_SHARED = 32  # paths a texel; with fewer, a first round tells too little to pay for a second
 _PARTS = 16  # of a pass, so that a farm can share it and a killed bake loses little
 
@@ -48,7 +49,8 @@ class Tracer:
         # machine, since noise depends on it; nor on what casts nothing, or adding such a thing would void the cache.
         meshes = [instance.mesh for instance in plan.level.instances if instance.cast]
         weight = 2 ** round(np.log2(sum(len(plan.level.meshes[mesh]) for mesh in set(meshes)) + 200 * len(meshes) + 1))
-        self._least_paths, self._most_points = max(32 * weight, 2**20), int(np.clip(weight, *_POINTS))
+        self._least_paths = max(weight * (128 if weight >= _HEAVY else 32), 2**20)
+        self._most_points = int(np.clip(2 * weight, *_POINTS))
 
     @property
     def paths(self) -> int:

@@ -19,7 +19,7 @@ from .plan import Plan
 from .progress import Progress
 from .tracing import Tracer
 
-_POINTS = 2**21  # traced together
+_POINTS = 2**22  # traced together
 _FITTING = 2e-5  # guessed seconds per point
 
 
@@ -49,7 +49,7 @@ def vertex_groups(plan: Plan, wanted: Callable[[int], bool] = lambda instance: T
         scale = max(length(matrix[:3, :3].T).mean() * level.instances[n].density for n, matrix in placed)
         points = scatter(mesh, 1 / (plan.layout.density * level.meters_per_unit * scale))
         stored = light_vertices(mesh, plan.tangents(mesh))
-        step = max(_POINTS // 8 // len(points.triangle), 1)
+        step = max(_POINTS // 16 // len(points.triangle), 1)
         groups += [VertexGroup(mesh, placed[rows], points, *stored) for rows in slices(len(placed), step)]
     return groups
 
