@@ -120,4 +120,5 @@ class Rebuilt:
 def denoised(pixels: Array) -> tuple[Array, float]:
     """By Open Image Denoise, over the whole atlas, as other add-ons do it."""
     began = time.perf_counter()
-    return open_image_denoise(pixels[..., :3], np.zeros_like(pixels[..., :3])), time.perf_counter() - began
+    with open_image_denoise() as denoise:
+        return denoise(pixels[..., :3], np.zeros_like(pixels[..., :3])), time.perf_counter() - began

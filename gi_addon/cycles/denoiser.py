@@ -1,6 +1,8 @@
 """Open Image Denoise, through the compositor."""
 
 import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +21,46 @@ def choose_denoiser(wanted: str) -> str:
     return wanted if wanted != "auto" else "oidn" if available else "bilateral"
 
 
-def open_image_denoise(color: Array, normal: Array) -> Array:
-    """Denoise a (height, width, 3) HDR image, guided by unit normals of the same shape."""
-    height, width, _ = color.shape
+@contextmanager
+def open_image_denoise() -> Iterator[Callable[[Array, Array], Array]]:
+    """A filter of (height, width, 3) HDR images, guided by unit normals of the same shape."""
     scene = bpy.data.scenes.new("GI Baker denoise")
+    # Removing anything searches the whole file, so all of it goes at the end.
     added = [scene]
+    sources, render = _compositor(scene, added), scene.render
+    render.engine, render.compositor_device, render.resolution_percentage = "CYCLES", "CPU", 100
+    render.image_settings.file_format, render.image_settings.color_mode = "OPEN_EXR", "RGBA"
+    render.image_settings.color_depth, render.image_settings.exr_codec = "32", "NONE"
+
+    def denoise(color: Array, normal: Array) -> Array:
+        render.resolution_y, render.resolution_x, _ = color.shape
+        # The filter takes normals only together with an albedo.
+        images = [_image(pixels) for pixels in (color, normal, np.ones_like(color))]
+        added.extend(images)
+        for source, image in zip(sources, images, strict=True):
+            source.image = image
+        # An operator first evaluates its context's scene, which takes a second in a level of many objects.
+        with bpy.context.temp_override(scene=scene, view_layer=scene.view_layers[0]):
+            bpy.ops.render.render(scene=scene.name)
+        next(i for i in bpy.data.images if i.type == "RENDER_RESULT").save_render(path, scene=scene)
+        added.append(result := bpy.data.images.load(path))
+        result.colorspace_settings.is_data = True
+        pixels = np.empty((*color.shape[:2], 4), np.float32)
+        result.pixels.foreach_get(pixels.ravel())
+        for image in (*images, result):
+            image.buffers_free()
+        return pixels[..., :3]
+
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            path = str(Path(folder) / "denoised.exr")
+            yield denoise
+    finally:
+        bpy.data.batch_remove(added)
+
+
+def _compositor(scene: Any, added: list[Any]) -> list[Any]:
+    """Make the scene's output a Denoise node. Returns the image nodes of its colour, normal and albedo."""
     if bpy.app.version >= (5, 0):
         tree = scene.compositing_node_group = bpy.data.node_groups.new("GI Baker denoise", "CompositorNodeTree")
         tree.interface.new_socket("Image", in_out="OUTPUT", socket_type="NodeSocketColor")
@@ -37,33 +74,11 @@ def open_image_denoise(color: Array, normal: Array) -> Array:
         tree.nodes.clear()
         output, denoise = tree.nodes.new("CompositorNodeComposite"), tree.nodes.new("CompositorNodeDenoise")
         denoise.prefilter = "NONE"
-    try:
-        # The filter takes normals only together with an albedo.
-        for name, pixels in (("Image", color), ("Normal", normal), ("Albedo", np.ones_like(color))):
-            source = tree.nodes.new("CompositorNodeImage")
-            source.image = _image(pixels)
-            added.append(source.image)
-            tree.links.new(source.outputs[0], denoise.inputs[name])
-        tree.links.new(denoise.outputs[0], output.inputs[0])
-        render = scene.render
-        render.engine, render.compositor_device = "CYCLES", "CPU"
-        render.resolution_x, render.resolution_y, render.resolution_percentage = width, height, 100
-        render.image_settings.file_format, render.image_settings.color_mode = "OPEN_EXR", "RGBA"
-        render.image_settings.color_depth, render.image_settings.exr_codec = "32", "NONE"
-        with tempfile.TemporaryDirectory() as folder:
-            path = str(Path(folder) / "denoised.exr")
-            # An operator first evaluates its context's scene, which takes a second in a level of many objects.
-            with bpy.context.temp_override(scene=scene, view_layer=scene.view_layers[0]):
-                bpy.ops.render.render(scene=scene.name)
-            next(i for i in bpy.data.images if i.type == "RENDER_RESULT").save_render(path, scene=scene)
-            result = bpy.data.images.load(path)
-            added.append(result)
-            result.colorspace_settings.is_data = True
-            pixels = np.empty((height, width, 4), np.float32)
-            result.pixels.foreach_get(pixels.ravel())
-        return pixels[..., :3]
-    finally:
-        bpy.data.batch_remove(added)
+    tree.links.new(denoise.outputs[0], output.inputs[0])
+    sources = [tree.nodes.new("CompositorNodeImage") for _ in range(3)]
+    for source, name in zip(sources, ("Image", "Normal", "Albedo"), strict=True):
+        tree.links.new(source.outputs[0], denoise.inputs[name])
+    return sources
 
 
 def _image(pixels: Array) -> Any:

@@ -1,8 +1,7 @@
 """The light meter: one white triangle per question, each baked to its own pixel."""
 
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -18,6 +17,7 @@ from .stage import RAYS, set_link_state
 # In pixels from a pixel's centre. The triangle holds the whole pixel, so Cycles' anti-aliasing spreads
 # the paths over the patch. It overlaps only later pixels, whose own triangles are drawn over it.
 _CORNERS = np.array([[-0.5, -0.5], [1.5, -0.5], [-0.5, 1.5]], np.float32)
+_NAME = "GI Baker meter"
 _WIDTH = 512
 _ABOVE_HORIZON = 0.002  # at exactly 90°, rounding decides whether Cycles lights a lobe at all
 _PASSES: dict[str, dict[str, Any]] = {
@@ -32,15 +32,27 @@ Links = Sequence[tuple[Any, str]]  # light-linking collections, and the meter's 
 
 
 class Meter:
+    """It adds objects to the scene for good, so make it after the scene has been read."""
+
     def __init__(self, scene: Any) -> None:
         self._scene = scene
-        self._material, (normal, white, output, self._target) = _material("Attribute", "BsdfDiffuse")
-        self._material.cycles.use_bump_map_correction = False
-        tree = self._material.node_tree
+        material, (normal, white, output, target) = _material("Attribute", "BsdfDiffuse")
+        material.cycles.use_bump_map_correction = False
+        tree = material.node_tree
         normal.attribute_name = "lobe"
         white.inputs["Color"].default_value = (1, 1, 1, 1)
         tree.links.new(normal.outputs["Vector"], white.inputs["Normal"])
         tree.links.new(white.outputs[0], output.inputs["Surface"])
+        # These stay, since adding or removing any of them makes Blender relate all of the level's objects anew.
+        self._image = target.image = bpy.data.images.new(_NAME, 1, 1, alpha=True, float_buffer=True, is_data=True)
+        self._mesh = bpy.data.meshes.new(_NAME)
+        self._mesh.materials.append(material)
+        # With a second user the mesh gets a BVH of its own, which rays skip whole.
+        for _ in range(2):
+            self._object = bpy.data.objects.new(_NAME, self._mesh)
+            scene.collection.objects.link(self._object)
+            for ray in RAYS:
+                setattr(self._object, ray, False)
 
     def measure(
         self, patches: Patches, lobes: Array, quantity: str, samples: int, links: Links = (), salt: str = ""
@@ -55,37 +67,26 @@ class Meter:
         scene.cycles.seed = zlib.crc32(patches.position.tobytes(), zlib.crc32(salt.encode())) >> 1
         width = min(_WIDTH, len(patches))
         height = -(-len(patches) // width)
-        with self._rig(_mesh(patches, lobes, width, height, _jitter_span()), width, height, links) as (meter, image):
-            try:
-                _bake(meter, **_PASSES[quantity])
-            except RuntimeError as error:
-                advice = '; try bake.device = "cpu"' if scene.cycles.device == "GPU" else ""
-                raise BakeError(f"Cycles failed: {' '.join(str(error).split())}{advice}") from error
-            pixels = np.empty((width * height, 4), np.float32)
-            image.pixels.foreach_get(pixels.ravel())
+        pixels = np.full((width * height, 4), -1, np.float32)
+        self._image.scale(width, height)
+        self._image.pixels.foreach_set(pixels.ravel())
+        _fill(self._mesh, patches, lobes, width, height, _jitter_span())
+        for collection, state in links:
+            set_link_state(collection, self._object, state)
+        try:
+            _bake(self._object, **_PASSES[quantity])
+        except RuntimeError as error:
+            advice = '; try bake.device = "cpu"' if scene.cycles.device == "GPU" else ""
+            raise BakeError(f"Cycles failed: {' '.join(str(error).split())}{advice}") from error
+        finally:
+            self._mesh.clear_geometry()
+            for collection, _ in links:
+                collection.objects.unlink(self._object)
+        self._image.pixels.foreach_get(pixels.ravel())
         values = pixels[: len(patches), :3]
         if (values == -1).any():
             raise BakeError("Cycles stopped before it had measured every point")
         return np.clip(np.nan_to_num(values), 0, 1e12)
-
-    @contextmanager
-    def _rig(self, mesh: Any, width: int, height: int, links: Links) -> Iterator[tuple[Any, Any]]:
-        mesh.materials.append(self._material)
-        image = bpy.data.images.new("GI Baker meter", width, height, alpha=True, float_buffer=True, is_data=True)
-        image.pixels.foreach_set(np.full(width * height * 4, -1, np.float32))
-        self._target.image = image
-        # With a second user the mesh gets a BVH of its own, which rays skip whole.
-        meters = [bpy.data.objects.new("GI Baker meter", mesh) for _ in range(2)]
-        try:
-            for meter in meters:
-                self._scene.collection.objects.link(meter)
-                for ray in RAYS:
-                    setattr(meter, ray, False)
-            for collection, state in links:
-                set_link_state(collection, meters[0], state)
-            yield meters[0], image
-        finally:
-            bpy.data.batch_remove([*meters, mesh, image])
 
 
 @cache
@@ -95,7 +96,8 @@ def _jitter_span() -> float:
     Fixes get backported, so this is measured: the mean of x² + y² over a square of side s is s² / 6.
     """
     up = np.array([(0.0, 0, 1)])
-    mesh = _mesh(Patches(np.zeros((1, 3)), up, np.eye(3)[None, :2]), up, 1, 1, span=1)
+    mesh = bpy.data.meshes.new("GI Baker probe")
+    _fill(mesh, Patches(np.zeros((1, 3)), up, np.eye(3)[None, :2]), up, 1, 1, span=1)
     scene, probe = bpy.data.scenes.new("GI Baker probe"), bpy.data.objects.new("GI Baker probe", mesh)
     scene.collection.objects.link(probe)
     scene.render.engine, scene.cycles.samples, scene.cycles.use_adaptive_sampling = "CYCLES", 256, False
@@ -115,7 +117,7 @@ def _jitter_span() -> float:
 
 def _material(*kinds: str) -> tuple[Any, list[Any]]:
     """A material with these nodes, then an output, then the image node that a bake writes to."""
-    material = bpy.data.materials.new("GI Baker meter")
+    material = bpy.data.materials.new(_NAME)
     material.use_nodes = True
     tree = material.node_tree
     tree.nodes.clear()
@@ -156,7 +158,8 @@ def _triangles(patches: Patches, lobes: Array, span: float) -> tuple[Array, Arra
     return corners, unit(lobes + facing * np.maximum(_ABOVE_HORIZON - dot(lobes, facing), 0)[:, None])
 
 
-def _mesh(patches: Patches, lobes: Array, width: int, height: int, span: float) -> Any:
+def _fill(mesh: Any, patches: Patches, lobes: Array, width: int, height: int, span: float) -> None:
+    """Give an empty mesh a triangle for each patch."""
     count = len(patches)
     corners, raised, uv = (np.empty((count, *shape), np.float32) for shape in ((3, 3), (3,), (3, 2)))
 
@@ -168,7 +171,6 @@ def _mesh(patches: Patches, lobes: Array, width: int, height: int, span: float) 
     in_threads(work, slices(count, 2**15))
     index = np.arange(3 * count, dtype=np.int32)
 
-    mesh = bpy.data.meshes.new("GI Baker meter")
     for elements in (mesh.vertices, mesh.edges, mesh.loops):
         elements.add(3 * count)
     mesh.polygons.add(count)
@@ -184,4 +186,3 @@ def _mesh(patches: Patches, lobes: Array, width: int, height: int, span: float) 
     # shade_flat() takes as long as all the rest.
     attributes.new("sharp_face", "BOOLEAN", "FACE").data.foreach_set("value", np.ones(count, bool))
     mesh.update()
-    return mesh

@@ -75,8 +75,10 @@ class Stage:
             light.use_shadow = use_shadow and shadows
         for socket, gain in chain.from_iterable(self._gains.values()):
             socket.default_value = 0 if alone else gain
-        self.scene.world = self._world if sky and not alone else self._darkness
-        self.scene.world.light_settings.distance = self.ao_distance
+        world = self._world if sky and not alone else self._darkness
+        if self.scene.world != world:  # even setting the same one makes Blender relate all objects anew
+            self.scene.world = world
+        world.light_settings.distance = self.ao_distance
         self._aim(beam)
         set_bounces(self.scene, bounces)
         # With one sun at most there is nothing to choose between, and the tree only takes time.

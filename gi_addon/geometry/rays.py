@@ -1,13 +1,15 @@
 """Ray queries against whatever casts shadows, in tracing space."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from .arrays import Array, dot, length, slices, unit
 from .level import Level
-from .mesh import transform_points
+from .mesh import Mesh, transform_points
 from .threads import in_threads
+from .topology import indexed
 from .triangles import areas, edges
 
 
@@ -21,22 +23,25 @@ class Hits:
 
 
 class Rays:
-    """Nearest hits on (t, 3, 3) triangles."""
+    """Nearest hits on triangles: (t, 3, 3) points, or (v, 3) points and their (t, 3) `indices`."""
 
-    def __init__(self, corners: Array) -> None:
+    def __init__(self, points: Array, indices: Array | None = None) -> None:
         from embreex import mesh_construction, rtcore_scene
 
-        self.width = np.zeros(len(corners) + 1, np.float32)  # each triangle's least height, and 0 for a miss
+        count = len(points if indices is None else indices)
+        self.width = np.zeros(count + 1, np.float32)  # each triangle's least height, and 0 for a miss
 
         def measure(rows: slice) -> None:
-            longest = length(edges(corners[rows])).max(axis=1)
-            self.width[:-1][rows] = 2 * areas(corners[rows]) / np.maximum(longest, 1e-20)
+            corners = points[rows if indices is None else indices[rows]]
+            longest = length(edges(corners)).max(axis=1)
+            self.width[:-1][rows] = 2 * areas(corners) / np.maximum(longest, 1e-20)
 
-        in_threads(measure, slices(len(corners), 2**17))
-        self.radius = 1.74 * float(max(corners.max(initial=0), -corners.min(initial=0)))  # around zero, holding all
+        in_threads(measure, slices(count, 2**17))
+        self.radius = 1.74 * float(max(points.max(initial=0), -points.min(initial=0)))  # around zero, holding all
         self._scene = rtcore_scene.EmbreeScene(robust=True)
-        if len(corners):
-            mesh_construction.TriangleMesh(self._scene, np.ascontiguousarray(corners, np.float32))
+        if count:
+            # It copies one number at a time, so shared points are read three times as fast.
+            mesh_construction.TriangleMesh(self._scene, np.ascontiguousarray(points, np.float32), indices)
         self.cast(np.zeros((1, 3)), np.eye(3)[:1])  # the first builds the tree, which threads must not race to do
 
     def cast(self, origins: Array, directions: Array, reach: Array | float = 1e30) -> Hits:
@@ -66,25 +71,30 @@ class Blockers(Rays):
     """
 
     def __init__(self, level: Level, lod: int = 0, opaque: bool = False) -> None:
-        corners, solid, clear, owner, worn = [np.empty((0, 3, 3), np.float32)], [], [], [], []
+        points, indices = [np.empty((0, 3), np.float32)], [np.empty((0, 3), int)]
+        solid, clear, owner, worn, first = [], [], [], [], 0
         numbers = {name: number for number, name in enumerate(level.surfaces)}
-        facts: dict[int, tuple[Array, Array]] = {}
+
+        @cache
+        def facts(mesh: Mesh) -> tuple[Array, ...]:
+            (shell, volume), (own, corners) = mesh.shells, indexed(mesh.positions)
+            see_through = np.array([level.surfaces[name].see_through for name in mesh.materials])[mesh.slot]
+            material = np.array([numbers[name] for name in mesh.materials], np.int32)[mesh.slot]
+            tables = corners, (volume[shell] > 0) & ~see_through, see_through, material
+            return own, *(table[~see_through] if opaque else table for table in tables)
+
         for number, instance in enumerate(level.instances):
             if not (instance.cast and instance.present_at(lod)):
                 continue
-            mesh = level.meshes[instance.mesh]
-            if instance.mesh not in facts:
-                shell, volume = mesh.shells
-                see_through = np.array([level.surfaces[name].see_through for name in mesh.materials])[mesh.slot]
-                facts[instance.mesh] = (volume[shell] > 0) & ~see_through, see_through
-            kept = ~facts[instance.mesh][1] if opaque else slice(None)
-            placed = transform_points(mesh.positions[kept], level.traced_matrix(instance)).astype(np.float32)
-            corners.append(placed if np.linalg.det(instance.matrix) > 0 else placed[:, ::-1])
-            solid.append(facts[instance.mesh][0][kept])
-            clear.append(facts[instance.mesh][1][kept])
-            owner.append(np.full(len(placed), number, np.int32))
-            worn.append(np.array([numbers[name] for name in mesh.materials], np.int32)[mesh.slot[kept]])
-        super().__init__(np.concatenate(corners))
+            own, corners, closed, see_through, material = facts(level.meshes[instance.mesh])
+            points.append(transform_points(own, level.traced_matrix(instance)).astype(np.float32))
+            indices.append(first + (corners if np.linalg.det(instance.matrix) > 0 else corners[:, ::-1]))
+            solid.append(closed)
+            clear.append(see_through)
+            owner.append(np.full(len(corners), number, np.int32))
+            worn.append(material)
+            first += len(own)
+        super().__init__(np.concatenate(points), np.concatenate(indices))
         self.solid = np.concatenate([*solid, [False]])  # part of a closed, opaque shell that faces outwards
         self.see_through = np.concatenate([*clear, [False]])
         self.instance = np.concatenate([*owner, np.array([-1], np.int32)])

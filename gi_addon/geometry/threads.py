@@ -1,7 +1,7 @@
 """NumPy and Embree let go of Python's lock, so threads share out their work."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -16,3 +16,15 @@ def in_threads(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
         return list(map(work, items))
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST)) as pool:
         return list(pool.map(work, items))
+
+
+def ahead(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Results in order, each made in a thread while the last is used. Cycles lets go of the lock too."""
+    with ThreadPoolExecutor(1) as pool:
+        waiting = []
+        for item in items:
+            waiting.append(pool.submit(work, item))
+            if len(waiting) == 2:
+                yield waiting.pop(0).result()
+        while waiting:
+            yield waiting.pop().result()

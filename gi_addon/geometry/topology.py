@@ -17,6 +17,16 @@ def weld(corners: Array) -> Array:
     return np.unique(keys, return_inverse=True)[1].reshape(-1, 3)
 
 
+def indexed(corners: Array) -> tuple[Array, Array]:
+    """(v, 3) points and (t, 3) numbers of them, which give back exactly the (t, 3, 3) corners."""
+    flat, number = corners.reshape(-1, 3), weld(corners).ravel()
+    points = np.empty((number.max() + 1, 3), corners.dtype)
+    points[number] = flat
+    apart = np.flatnonzero((points[number] != flat).any(axis=1))
+    number[apart] = len(points) + np.arange(len(apart))
+    return np.vstack([points, flat[apart]]), number.reshape(-1, 3)
+
+
 def following(half_edges: Array) -> Array:
     """The corner at which each half-edge ends."""
     return half_edges - half_edges % 3 + (half_edges + 1) % 3

@@ -2,18 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ..basis.field import Field
 from ..cycles.denoiser import open_image_denoise
+from ..geometry.threads import ahead
 from ..lightmaps.budget import Budget
 from ..lightmaps.denoising import Denoiser
 from ..lightmaps.pixels import first_pixels
 from ..lightmaps.repair import fill_buried
 from ..lightmaps.seams import Seams, find_seams
+from ..lightmaps.settling import Settled
+from ..lightmaps.sites import Sites
 from ..lightmaps.stitching import stitch
-from ..lightmaps.texels import gather, open_links
+from ..lightmaps.texels import Texels, gather, open_links
 from .plan import CHUNK, Plan
 from .progress import Progress
 from .tracing import Tracer
@@ -38,16 +42,13 @@ def bake_atlases(plan: Plan, tracer: Tracer, progress: Progress) -> AtlasLight:
     level, layout = plan.level, plan.layout
     starts = first_pixels(layout.sizes)
     result = AtlasLight({})
-    for atlases in _chunks(starts.tolist()):
-        if not any(placement.atlas in atlases for placement in layout.placements):
-            continue
+    used = {placement.atlas for placement in layout.placements}
+    chunks = [atlases for atlases in _chunks(starts.tolist()) if used.intersection(atlases)]
+    placed = ahead(partial(_placed, plan), chunks)
+    for atlases in chunks:
         pixels = slice(starts[atlases.start], starts[atlases.stop])
         with progress.step("Placing samples", "place", _PLACING * (pixels.stop - pixels.start)):
-            texels, sites = gather(level, layout, atlases, plan.tangents)
-            settled = plan.settle(sites)
-            network = open_image_denoise if plan.denoiser == "oidn" else None
-            denoiser = Denoiser(settled.patches, texels.xy, open_links(texels, settled), network)
-            budget = Budget(denoiser.region, texels.xy)
+            texels, sites, settled, denoiser, budget = next(placed)
         field = tracer.field(
             settled.patches, sites.instance, denoiser if plan.denoiser != "none" else None, budget=budget
         )
@@ -70,6 +71,14 @@ def bake_atlases(plan: Plan, tracer: Tracer, progress: Progress) -> AtlasLight:
             seams = Seams(**plan.cache(inputs, lambda: vars(find_seams(level, layout, plan.blockers))))
             stitch(light, layout.sizes, seams)
     return result
+
+
+def _placed(plan: Plan, atlases: range) -> tuple[Texels, Sites, Settled, Denoiser, Budget]:
+    texels, sites = gather(plan.level, plan.layout, atlases, plan.tangents)
+    settled = plan.settle(sites)
+    network = open_image_denoise if plan.denoiser == "oidn" else None
+    denoiser = Denoiser(settled.patches, texels.xy, open_links(texels, settled), network)
+    return texels, sites, settled, denoiser, Budget(denoiser.region, texels.xy)
 
 
 def _chunks(starts: list[int]) -> Iterator[range]:

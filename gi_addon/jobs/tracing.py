@@ -20,9 +20,8 @@ from .progress import Progress
 
 _VISIBILITY_SAMPLES = 64  # AO and shadows are between 0 and 1, so they need no more
 _POINTS = 2**19, 2**22  # the most in a batch, for a light scene and for a heavy one
-_HEAVY = 2**20  # triangles, or their worth in objects, that take seconds to load; such levels are baked on GPUs
 _LEAST_SHARED = 32  # paths a texel; with fewer, a first round tells too little to pay for a second
-_PARTS = 16  # of a pass, so that a farm can share it and a killed bake loses little
+_PARTS = 16  # of a pass over both of its rounds, so that a farm can share it and a killed bake loses little
 
 Lobes = Callable[[Array], Array]  # (n, 3) normals → (k, n, 3) lobes
 Passes = list[tuple[Pass, float]]  # each with its gain
@@ -49,7 +48,7 @@ class Tracer:
         # machine, since noise depends on it; nor on what casts nothing, or adding such a thing would void the cache.
         meshes = [instance.mesh for instance in plan.level.instances if instance.cast]
         weight = 2 ** round(np.log2(sum(len(plan.level.meshes[mesh]) for mesh in set(meshes)) + 200 * len(meshes) + 1))
-        self._least_paths = max(weight * (128 if weight >= _HEAVY else 32), 2**20)
+        self._least_paths = max(32 * weight, 2**20)
         self._most_points = int(np.clip(2 * weight, *_POINTS))
 
     @property
@@ -219,7 +218,8 @@ class Tracer:
             for name, ask in sorted(asks.items(), key=lambda entry: -entry[1].item.bounces):
                 count, kinds = len(results[name]), self._kinds[instance[chosen[name]]]
                 for group in members(kinds[:, 0] * (kinds[:, 1].max() + 1) + kinds[:, 1]):
-                    parts = min(self._parts(len(group) * count, ask.samples, _PARTS), len(group))
+                    share = len(group) * count * ask.samples / (len(patches) * ask.item.samples)
+                    parts = min(self._parts(len(group) * count, ask.samples, round(_PARTS * share)), len(group))
                     lod, link_set = kinds[group[0]].tolist()
                     own = self._plan.settings.bake.seed, ask.salt, lod, link_set
                     for part in np.array_split(group, parts):

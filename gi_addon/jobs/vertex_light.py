@@ -11,7 +11,7 @@ from ..atlas.classes import without_shear
 from ..basis.field import Field
 from ..geometry.arrays import Array, length, slices
 from ..geometry.mesh import Mesh
-from ..geometry.threads import in_threads
+from ..geometry.threads import ahead, in_threads
 from ..lightmaps.settling import Settled
 from ..lightmaps.sites import Sites, sites_on
 from ..lightmaps.vertices import Scatter, fit, light_vertices, scatter
@@ -61,13 +61,13 @@ def vertex_cost(groups: list[VertexGroup], tracer: Tracer) -> float:
 
 def bake_vertices(plan: Plan, groups: list[VertexGroup], tracer: Tracer, progress: Progress) -> Field:
     """A field with one row per stored vertex: group after group, copy after copy."""
-    fields = []
-    for batch in _batches(groups):
+    fields, batches = [], list(_batches(groups))
+    placed = ahead(partial(_placed, plan), batches)
+    for batch in batches:
         cost = _FITTING * sum(group.size for group in batch) / 2
         with progress.step("Placing samples", "place", cost):
-            sites = Sites.join(in_threads(lambda g: _sites(plan, g, g.points.triangle, g.points.weights), batch))
-            settled = plan.settle(sites)
-        field = tracer.field(settled.patches, sites.instance, None, apart=False)
+            instance, settled = next(placed)
+        field = tracer.field(settled.patches, instance, None, apart=False)
         with progress.step("Fitting vertices", "fit", cost):
             ends = np.cumsum([group.size for group in batch]).tolist()
             fields += in_threads(partial(_fitted, plan, field, settled), zip(batch, ends, strict=True))
@@ -79,6 +79,11 @@ def vertex_sites(plan: Plan, group: VertexGroup, inset: float = 0) -> Sites:
     return _sites(
         plan, group, group.first // 3, (np.eye(3) * (1 - 3 * inset) + inset).astype(np.float32)[group.first % 3]
     )
+
+
+def _placed(plan: Plan, batch: list[VertexGroup]) -> tuple[Array, Settled]:
+    sites = Sites.join(in_threads(lambda g: _sites(plan, g, g.points.triangle, g.points.weights), batch))
+    return sites.instance, plan.settle(sites)
 
 
 def _sites(plan: Plan, group: VertexGroup, triangle: Array, weights: Array) -> Sites:

@@ -1,6 +1,7 @@
 """Denoise texel lists, chart by chart."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,7 +26,7 @@ class Denoiser:
     patches: Patches
     xy: Array
     links: Array
-    network: ImageFilter | None = None
+    network: Callable[[], AbstractContextManager[ImageFilter]] | None = None
 
     def __call__(self, values: Array, variance: Array, others: Array) -> tuple[Array, Array]:
         """Denoise (n, c) values of (n,) variance, and (n, k) others that vary with them."""
@@ -41,7 +42,8 @@ class Denoiser:
 
         in_threads(work, members((np.cumsum(np.bincount(self.region)) // _TOGETHER)[self.region]))
         if self.network and values.shape[1] == 3:
-            self._refine(self.network, values, smooth, rest[:, :1])
+            with self.network() as network:
+                self._refine(network, values, smooth, rest[:, :1])
         return smooth, rest[:, 1:]
 
     @cached_property

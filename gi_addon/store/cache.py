@@ -3,6 +3,7 @@
 import os
 import re
 import tempfile
+import threading
 import zlib
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -29,6 +30,7 @@ class Cache:
         self._folder, self._limit, self._version = folder, limit, version
         self.enabled = bool(folder and limit)
         self.found: Counter[str] = Counter()  # by kind of result
+        self._books = threading.Lock()  # sample points are placed while light is traced
         self._idle = entries(folder) if folder else {}
         self._size = sum(self._idle.values())
         self._make_room(0)
@@ -44,18 +46,19 @@ class Cache:
             # Each array is checked against its CRC as it is read. The seal tells that none is missing or misnamed.
             arrays = dict(np.load(file, allow_pickle=False))
             if str(arrays.pop("seal")) == _seal(key, arrays):
-                self._idle.pop(path, None)
-                os.utime(path)
-                self.found[kind] += 1
+                with self._books:
+                    self._idle.pop(path, None)
+                    os.utime(path)
+                    self.found[kind] += 1
                 return arrays
         return None
 
     def put(self, key: str, arrays: Arrays) -> None:
         size = sum(values.nbytes + 512 for values in arrays.values()) + 1024
-        if not (self._folder and key and self._make_room(size)):
-            return
         # A full disk costs only the cache.
-        with suppress(OSError):
+        with self._books, suppress(OSError):
+            if not (self._folder and key and self._make_room(size)):
+                return
             self._folder.mkdir(exist_ok=True)
             handle, name = tempfile.mkstemp(".part", f"{key}.", self._folder)
             try:
