@@ -1,25 +1,11 @@
 """A level of the size that Saber's talk gives, on a GPU: `python -m benchmarks.saber [SHARE [PATHS]]`."""
 
 import sys
-import time
-from collections.abc import Callable
-from typing import Any
+
+from gi_addon.cli import progress_bar
 
 from . import generated
 from .common import OUT, peak_gib, stages, table, timed_bake
-
-
-def stage_log() -> Callable[[Any], None]:
-    """Print when each stage begins, so that a run which is stopped early still tells where its time went."""
-    began, last = time.perf_counter(), ""
-
-    def show(status: Any) -> None:
-        nonlocal last
-        if status.stage != last:
-            print(f"{time.perf_counter() - began:5.0f} s  {status}", file=sys.stderr, flush=True)
-        last = status.stage
-
-    return show
 
 
 def main() -> None:
@@ -41,7 +27,8 @@ def main() -> None:
     if sys.argv[2:]:
         settings["bake.samples"] = int(sys.argv[2])
     scene = generated.saber_level(OUT / "saber.blend", share)
-    manifest, seconds = timed_bake(scene, "saber", settings, progress=stage_log())
+    with progress_bar(scene.name) as show:
+        manifest, seconds = timed_bake(scene, "saber", settings, progress=show)
     stats, pixels = manifest["stats"], sum(width * height for width, height in (a["size"] for a in manifest["atlases"]))
     row = f"{pixels:,}", f"{stats['vertices']:,}", f"{stats['probes']:,}", seconds, peak_gib(), stages(manifest)
     header = "Atlas pixels", "Vertices", "Probes", "Seconds", "GiB", "Stages, s"

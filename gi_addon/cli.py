@@ -109,7 +109,7 @@ def _bake(options: argparse.Namespace) -> int:
     for scene in scenes:
         out = Path(options.out, scene.stem.strip(".") or "scene") if len(scenes) > 1 else Path(options.out)
         try:
-            with _progress_bar(scene.name) as show:
+            with progress_bar(scene.name) as show:
                 manifest = api.bake(
                     scene,
                     out,
@@ -143,7 +143,7 @@ def _export(options: argparse.Namespace) -> int:
     if not options.out:
         raise InputError("--out is empty; name a folder")
     # Damage may show at any point, and its message should be a log's only line.
-    with _progress_bar(options.folder.name) if sys.stderr.isatty() else nullcontext() as show:
+    with progress_bar(options.folder.name) if sys.stderr.isatty() else nullcontext() as show:
         report = api.export(options.folder, options.out, options.target, _overrides(options), progress=show)
     _describe(report)
     print(json.dumps(report, indent=1))
@@ -180,7 +180,7 @@ def _sample(options: argparse.Namespace) -> int:
 
 
 @contextmanager
-def _progress_bar(name: str) -> Iterator[Any]:
+def progress_bar(name: str) -> Iterator[Any]:
     """On a terminal one line is redrawn. A log gets a line per stage, and one every ten seconds."""
     live, last = sys.stderr.isatty(), ("", 0.0)
 

@@ -6,7 +6,7 @@ from pytest import approx
 
 from gi_addon.cycles.denoiser import open_image_denoise
 from gi_addon.geometry.patches import Patches
-from gi_addon.lightmaps.bilateral import variance_of_halves, variance_of_neighbours
+from gi_addon.lightmaps.bilateral import variance_of_neighbours
 from gi_addon.lightmaps.budget import Budget
 from gi_addon.lightmaps.denoising import Denoiser
 from gi_addon.lightmaps.settling import STEPS
@@ -25,7 +25,7 @@ def denoise(request, scene):
     position = np.stack([X, Y, 0 * X], axis=1).astype(np.float32)
     patches = Patches(position, np.tile(np.float32([0, 0, 1]), (len(X), 1)), np.zeros((len(X), 2, 3)))
     denoiser = Denoiser(patches, np.stack([X, Y], axis=1), links, request.param)
-    return lambda halves: denoiser(halves.mean(axis=0), variance_of_halves(halves, links), halves[0])[0]
+    return lambda halves: denoiser(halves, halves[0])[0]
 
 
 def noisy(truth, seed=0):

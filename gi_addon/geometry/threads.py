@@ -1,4 +1,4 @@
-"""NumPy and Embree let go of Python's lock, so threads share out their work."""
+"""NumPy, Embree and Cycles let go of Python's lock, so threads share out their work."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -19,7 +19,7 @@ def in_threads(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
 
 
 def ahead(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Results in order, each made in a thread while the last is used. Cycles lets go of the lock too."""
+    """Results in order, each made in a thread while the last is used and the next item is made."""
     with ThreadPoolExecutor(1) as pool:
         waiting = []
         for item in items:

@@ -11,7 +11,6 @@ from ..cycles.content import Content
 from ..cycles.stage import Stage
 from ..geometry.arrays import Array, members, slices
 from ..geometry.patches import Patches
-from ..lightmaps.bilateral import variance_of_halves, variance_of_neighbours
 from ..lightmaps.budget import GRADES, STEP, Budget
 from ..lightmaps.denoising import Denoiser
 from .batches import Answers, Batch, Farm, Pass, Tagged
@@ -171,14 +170,12 @@ class Tracer:
 
     def _filtered(self, flat: Array, sides: Array, denoiser: Denoiser | None) -> tuple[Array, Array]:
         """Denoise (halves, n, c) readings and, with the same weights, (k, n, c) side lobes."""
-        value = flat.mean(axis=0)
         if denoiser is None:
-            return value, sides
-        with self._progress.step("Denoising", "denoise", self._filter_cost(len(value))):
-            links = denoiser.links
-            variance = variance_of_halves(flat, links) if len(flat) == 2 else variance_of_neighbours(value, links)
-            value, others = denoiser(value, variance, sides.transpose(1, 0, 2).reshape(len(value), -1))
-        return value, others.reshape(len(value), len(sides), value.shape[1]).transpose(1, 0, 2)
+            return flat.mean(axis=0), sides
+        count = flat.shape[1]
+        with self._progress.step("Denoising", "denoise", self._filter_cost(count)):
+            value, others = denoiser(flat, sides.transpose(1, 0, 2).reshape(count, -1))
+        return value, others.reshape(count, len(sides), value.shape[1]).transpose(1, 0, 2)
 
     def _measure_by_noise(
         self, asks: dict[str, Ask], patches: Patches, instance: Array, budget: Budget

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -61,17 +62,22 @@ def vertex_cost(groups: list[VertexGroup], tracer: Tracer) -> float:
 
 def bake_vertices(plan: Plan, groups: list[VertexGroup], tracer: Tracer, progress: Progress) -> Field:
     """A field with one row per stored vertex: group after group, copy after copy."""
-    fields, batches = [], list(_batches(groups))
-    placed = ahead(partial(_placed, plan), batches)
-    for batch in batches:
-        cost = _FITTING * sum(group.size for group in batch) / 2
-        with progress.step("Placing samples", "place", cost):
-            instance, settled = next(placed)
-        field = tracer.field(settled.patches, instance, None, apart=False)
-        with progress.step("Fitting vertices", "fit", cost):
-            ends = np.cumsum([group.size for group in batch]).tolist()
-            fields += in_threads(partial(_fitted, plan, field, settled), zip(batch, ends, strict=True))
-    return {name: np.concatenate([field[name] for field in fields]) for name in fields[0]} if fields else {}
+    if not (batches := list(_batches(groups))):
+        return {}
+
+    def traced() -> Iterator[tuple[list[VertexGroup], Field, Settled]]:
+        placed = ahead(partial(_placed, plan), batches)
+        for batch in batches:
+            cost = _FITTING * sum(group.size for group in batch) / 2
+            with progress.step("Placing samples", "place", cost):
+                instance, settled = next(placed)
+            field = tracer.field(settled.patches, instance, None, apart=False)
+            with progress.step("Fitting vertices", "fit", cost):
+                yield batch, field, settled
+
+    with progress.timing("fit"):
+        fields = list(chain.from_iterable(ahead(lambda result: _fitted_groups(plan, *result), traced())))
+    return {name: np.concatenate([field[name] for field in fields]) for name in fields[0]}
 
 
 def vertex_sites(plan: Plan, group: VertexGroup, inset: float = 0) -> Sites:
@@ -90,6 +96,11 @@ def _sites(plan: Plan, group: VertexGroup, triangle: Array, weights: Array) -> S
     return sites_on(
         plan.level, group.mesh, group.copies, triangle, weights, group.points.axes, plan.tangents(group.mesh)
     )
+
+
+def _fitted_groups(plan: Plan, batch: list[VertexGroup], traced: Field, settled: Settled) -> list[Field]:
+    ends = np.cumsum([group.size for group in batch]).tolist()
+    return in_threads(partial(_fitted, plan, traced, settled), zip(batch, ends, strict=True))
 
 
 def _fitted(plan: Plan, traced: Field, settled: Settled, part: tuple[VertexGroup, int]) -> Field:

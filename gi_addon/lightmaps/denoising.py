@@ -11,7 +11,7 @@ from scipy.ndimage import distance_transform_edt
 from ..geometry.arrays import Array, components, members
 from ..geometry.patches import Patches
 from ..geometry.threads import in_threads
-from .bilateral import bilateral, linked_pairs
+from .bilateral import bilateral, linked_pairs, variance_of_halves, variance_of_neighbours
 
 ImageFilter = Callable[[Array, Array], Array]  # (colour, normal) images to a colour image
 
@@ -28,17 +28,19 @@ class Denoiser:
     links: Array
     network: Callable[[], AbstractContextManager[ImageFilter]] | None = None
 
-    def __call__(self, values: Array, variance: Array, others: Array) -> tuple[Array, Array]:
-        """Denoise (n, c) values of (n,) variance, and (n, k) others that vary with them."""
-        rest, smooth = np.hstack([np.sqrt(variance)[:, None], others], dtype=np.float32), np.empty_like(values)
+    def __call__(self, halves: Array, others: Array) -> tuple[Array, Array]:
+        """Denoise the mean of one or two independent (n, c) estimates, and (n, k) others that vary with it."""
+        values = halves.mean(axis=0)
+        smooth, rest = np.empty_like(values), np.empty((len(values), 1 + others.shape[1]), np.float32)
         number = np.full(len(values) + 1, -1, np.int32)  # the last answers for no link
 
         def work(rows: Array) -> None:
             number[rows] = np.arange(len(rows))
-            links = number[self.links[:, rows]]
-            smooth[rows], rest[rows] = bilateral(
-                values[rows], variance[rows], rest[rows], self.patches.take(rows), links
-            )
+            own, links = values[rows], number[self.links[:, rows]]
+            twice = len(halves) == 2
+            variance = variance_of_halves(halves[:, rows], links) if twice else variance_of_neighbours(own, links)
+            along = np.column_stack([np.sqrt(variance), others[rows]])
+            smooth[rows], rest[rows] = bilateral(own, variance, along, self.patches.take(rows), links)
 
         in_threads(work, members((np.cumsum(np.bincount(self.region)) // _TOGETHER)[self.region]))
         if self.network and values.shape[1] == 3:

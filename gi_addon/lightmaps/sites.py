@@ -1,12 +1,14 @@
 """Points on the level's surfaces at which light is wanted."""
 
 from dataclasses import dataclass, fields
+from functools import partial
 
 import numpy as np
 
-from ..geometry.arrays import Array, dot, flatten_onto, unit
+from ..geometry.arrays import Array, dot, flatten_onto, slices, unit
 from ..geometry.level import Level
 from ..geometry.mesh import Mesh
+from ..geometry.threads import in_threads
 from ..geometry.triangles import area_vectors, interpolate
 
 # Half of the way to the corners' tangent planes is on the circle through them; a little more clears it.
@@ -46,9 +48,26 @@ def sites_on(
 
     `axes` (t, 2, 3) and `tangents` (t, 3, 4) are in the mesh's space.
     """
-    corners, normals = mesh.positions[triangle], mesh.normals[triangle]
+    faces = unit(area_vectors(mesh.positions.astype(np.float64))).astype(np.float32)
+    work = partial(_sites, level, mesh, copies, faces, axes.astype(np.float32), tangents)
+    parts = in_threads(lambda rows: work(triangle[rows], weights[rows]), slices(max(len(triangle), 1), 2**15))
+    columns = (np.concatenate(column, axis=1) for column in zip(*parts, strict=True))
+    return Sites(*(column.reshape(len(copies) * len(triangle), *column.shape[2:]) for column in columns))
+
+
+def _sites(
+    level: Level,
+    mesh: Mesh,
+    copies: list[tuple[int, Array]],
+    faces: Array,
+    axes: Array,
+    tangents: Array | None,
+    triangle: Array,
+    weights: Array,
+) -> tuple[Array, ...]:
+    """The fields of `Sites`, each as (copies, n, ...)."""
+    corners, normals, face = mesh.positions[triangle], mesh.normals[triangle], faces[triangle]
     point = interpolate(corners.astype(np.float64), weights / weights.sum(axis=1, keepdims=True, dtype=np.float64))
-    face = unit(area_vectors(mesh.positions.astype(np.float64))).astype(np.float32)[triangle]
     normal = interpolate(normals, weights)
     normal = np.where(dot(normal, normal)[:, None] > 1e-6, normal, face)
     # Engines light the side that the shading normal points to, whatever the winding.
@@ -66,19 +85,13 @@ def sites_on(
     position = point @ linear + (matrices[:, None, :3, 3] - level.origin)
     position += unit(face @ inverse) * level.clearances[instance, None, None]
     linear = linear.astype(np.float32)
-    normal = unit(normal @ inverse).reshape(-1, 3)
-    steps = (axes.astype(np.float32)[triangle].reshape(-1, 3) @ linear).reshape(-1, 2, 3)
+    normal = unit(normal @ inverse)
+    steps = (axes[triangle].reshape(-1, 3) @ linear).reshape(len(copies), -1, 2, 3)
 
-    tangent = np.empty((len(normal), 0), np.float32)
+    tangent = normal[..., :0]
     if tangents is not None:
         local = interpolate(tangents[triangle], weights)
         sign = local[:, 3:] * np.sign(np.linalg.det(linear))[:, None, None]
-        tangent = np.concatenate([unit(local[:, :3] @ linear), sign], axis=-1).reshape(-1, 4)
-    return Sites(
-        position.astype(np.float32).reshape(-1, 3),
-        (lift @ linear).reshape(-1, 3),
-        normal,
-        flatten_onto(steps, normal[:, None]),
-        tangent,
-        np.repeat(instance, len(triangle)),
-    )
+        tangent = np.concatenate([unit(local[:, :3] @ linear), sign], axis=-1)
+    owner = np.repeat(instance[:, None], len(triangle), axis=1)
+    return position.astype(np.float32), lift @ linear, normal, flatten_onto(steps, normal[:, :, None]), tangent, owner

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry.arrays import Array
+from ..geometry.threads import in_threads
 
 _LARGEST = float(np.finfo(np.float16).max)
 _MAGIC = struct.pack("<2i", 20000630, 2)
@@ -39,8 +40,8 @@ def write_exr(path: Path, image: Array, channels: tuple[str, ...]) -> None:
     )
     fields = (f"{name}\0{kind}\0".encode() + struct.pack("<i", len(value)) + value for name, kind, value in attributes)
     header = _MAGIC + b"".join(fields) + b"\0"
-    packed = {top: _deflate(rows[top : top + _ROWS].tobytes()) for top in range(0, height, _ROWS)}
-    blocks = [struct.pack("<2i", top, len(data)) + data for top, data in packed.items()]
+    packed = in_threads(lambda top: (top, _deflate(rows[top : top + _ROWS].tobytes())), range(0, height, _ROWS))
+    blocks = [struct.pack("<2i", top, len(data)) + data for top, data in packed]
     offsets = np.cumsum([len(header) + 8 * len(blocks), *map(len, blocks[:-1])])
     path.parent.mkdir(exist_ok=True)
     path.write_bytes(b"".join([header, offsets.astype("<u8").tobytes(), *blocks]))
