@@ -66,8 +66,8 @@ def bake_atlases(plan: Plan, tracer: Tracer, progress: Progress) -> AtlasLight:
     if layout.placements and plan.settings.lightmaps.stitch:
         with progress.step("Stitching seams", "stitch", _STITCHING * starts[-1]):
             light = [values for name, values in result.field.items() if name not in ("normal", "tangent", "repaired")]
-            placed = [(i.matrix.tolist(), i.lod_level, i.link_set) for i in level.instances if i.mode == "lightmap"]
-            inputs = "seams", level.digest, layout.digest, placed
+            where = [(i.matrix.tolist(), i.lod_level, i.link_set) for i in level.instances if i.mode == "lightmap"]
+            inputs = "seams", level.digest, layout.digest, where
             seams = Seams(**plan.cache(inputs, lambda: vars(find_seams(level, layout, plan.blockers))))
             stitch(light, layout.sizes, seams)
     return result
