@@ -9,7 +9,7 @@ import bpy
 import numpy as np
 
 from ..errors import BakeError
-from ..geometry.arrays import Array, dot, flatten_onto, length, perpendicular, slices, unit
+from ..geometry.arrays import Array, combine, dot, flatten_onto, length, perpendicular, slices, unit
 from ..geometry.patches import Patches
 from ..geometry.threads import in_threads
 from .stage import RAYS, set_link_state
@@ -153,7 +153,7 @@ def _sides(patches: Patches) -> Array:
 
 def _triangles(patches: Patches, lobes: Array, span: float) -> tuple[Array, Array]:
     """(n, 3, 3) corners in tracing space, and the (n, 3) lobes, raised above each triangle's horizon."""
-    corners = (patches.position[:, None] + _CORNERS @ _sides(patches) / span).astype(np.float32)
+    corners = (patches.position[:, None] + combine(_CORNERS / span, _sides(patches))).astype(np.float32)
     facing = unit(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
     return corners, unit(lobes + facing * np.maximum(_ABOVE_HORIZON - dot(lobes, facing), 0)[:, None])
 

@@ -33,6 +33,15 @@ def perpendicular(normals: Array) -> Array:
     return unit(flatten_onto(axis, normals))
 
 
+def combine(weights: Array, vectors: Array) -> Array:
+    """(n, k, 3) sums of (n, m, 3) vectors by (k, m) weights.
+
+    `weights @ vectors` calls BLAS once a row, and threads then queue for its lock.
+    """
+    table = np.kron(weights.T, np.eye(3)).astype(vectors.dtype)
+    return np.einsum("nj,jk->nk", vectors.reshape(-1, len(table)), table).reshape(-1, len(weights), 3)
+
+
 def cross2(a: Array, b: Array) -> Array:
     return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
 
@@ -93,6 +102,14 @@ def components(count: int, a: Array, b: Array) -> Array:
 
     graph = coo_matrix((np.ones(len(a), bool), (a, b)), shape=(count, count))
     return connected_components(graph, directed=False)[1]
+
+
+def factorised(system: Any) -> Any:
+    """A solver for a sparse positive definite matrix, with too few neighbours a row to gain from dense blocks."""
+    from scipy.sparse.linalg import splu
+
+    pivots = {"permc_spec": "MMD_AT_PLUS_A", "diag_pivot_thresh": 0, "options": {"SymmetricMode": True}}
+    return splu(system.tocsc(), relax=1, panel_size=1, **pivots)
 
 
 def slices(count: int, step: int) -> Iterator[slice]:

@@ -5,9 +5,8 @@ passes between charts or through walls.
 """
 
 import numpy as np
-from scipy.sparse import coo_matrix
 
-from ..geometry.arrays import Array, dot, unit
+from ..geometry.arrays import Array, dot
 from ..geometry.patches import Patches
 
 # Rounds reach 1, 2, 4 and 8 texels. In each, differences of so many standard deviations pass for noise.
@@ -49,30 +48,40 @@ def variance_of_neighbours(values: Array, links: Array) -> Array:
 def bilateral(guide: Array, variance: Array, others: Array, patches: Patches, links: Array) -> tuple[Array, Array]:
     """Filter (n, c) values with (n,) noise variance, and (n, k) others with the very same weights."""
     count, channels = guide.shape
-    values = np.concatenate([guide, others], axis=1, dtype=np.float32)
-    links = links.copy()
+    # Texels lie along the last axis, where NumPy is several times as fast. A spare one stands for no link.
+    values, variance = _spared(np.hstack([guide, others])), _spared(variance)
+    position, normal = _spared(patches.position), _spared(patches.normal)
+    onwards = np.pad(np.where(links < 0, count, links).astype(np.intp), ((0, 0), (0, 1)), constant_values=count)
+    every = np.arange(count + 1)
     for tolerance in _TOLERANCES:
-        for link in links:
-            a = np.flatnonzero(link >= 0)
-            b = link[a]
-            here, there = values[a, :channels], values[b, :channels]
-            noise = variance[a] + variance[b] + 1e-6 * dot(here, there) + 1e-30
-            slope = dot(unit(patches.position[a] - patches.position[b]), patches.normal[a] + patches.normal[b])
-            bend = 1 - dot(patches.normal[a], patches.normal[b])
+        for link in onwards:
+            back = np.full(count + 1, count)
+            back[link], back[count] = every, count
+            ahead, turned, beyond = values.take(link, axis=1), normal.take(link, axis=1), variance[link]
+            flow, step = ahead - values, position.take(link, axis=1) - position
+            noise = variance + beyond + 1e-6 * _dot(values[:channels], ahead[:channels]) + 1e-30
+            slope = _dot(step, normal + turned) ** 2 / np.maximum(_dot(step, step), 1e-30)
             with np.errstate(over="ignore"):  # light beside noiseless black is infinitely unlike it
-                unlike = dot(here - there, here - there) / (tolerance**2 * noise)
-            share = np.exp(-unlike - _SLOPE * slope**2 - _BEND * bend) / 3
-            kept = 1 - np.bincount(a, share, count) - np.bincount(b, share, count)
-            every = np.arange(count)
-            mixing = coo_matrix(
-                (np.concatenate([share, share, kept], dtype=np.float32), (np.r_[a, b, every], np.r_[b, a, every]))
-            )
-            values = mixing @ values
-            mixing.data **= 2
+                unlike = _dot(flow[:channels], flow[:channels]) / (tolerance**2 * noise)
+            share = np.exp(-unlike - _SLOPE * slope - _BEND * (1 - _dot(normal, turned))) / 3 * (link < count)
+            flow *= share
+            values += flow - flow.take(back, axis=1)
+            mixed = (1 - share - share[back]) ** 2 * variance + share**2 * beyond + (share**2 * variance)[back]
             # Texels that have been mixed are no longer independent, so noise falls more slowly than this.
-            variance = (mixing @ variance) ** _DECAY * variance ** (1 - _DECAY)
-            link[a] = link[b]
-    return values[:, :channels], values[:, channels:]
+            variance = mixed**_DECAY * variance ** (1 - _DECAY)
+            link[:] = link[link]
+    return values[:channels, :-1].T, values[channels:, :-1].T
+
+
+def _spared(values: Array) -> Array:
+    """(n, ...) values as (..., n + 1), ending in zeros."""
+    spared = np.zeros((*values.shape[1:], len(values) + 1), np.float32)
+    spared[..., :-1] = values.T
+    return spared
+
+
+def _dot(a: Array, b: Array) -> Array:
+    return np.einsum("kn,kn->n", a, b)
 
 
 def linked_pairs(links: Array) -> tuple[Array, Array]:

@@ -1,14 +1,14 @@
 """Order vertex light so that each 4×4 block of a texture holds similar values, as Saber's engine does."""
 
+from collections import defaultdict
 from functools import partial
-from itertools import chain
 
 import numpy as np
 
-from ..geometry.arrays import Array, dot, group_sum, unit
+from ..geometry.arrays import Array, dot, slices, unit
 from ..geometry.threads import in_threads
 
-_APART = 2**16  # smaller groups go on by themselves
+_TOGETHER = 2**17  # vertices that a thread takes at once
 
 
 def cluster_order(features: Array) -> Array:
@@ -16,35 +16,31 @@ def cluster_order(features: Array) -> Array:
 
     Groups are halved along their principal axis, at a multiple of 16, until one block is left.
     """
-    parts = [np.arange(len(features))]
-    while len(parts[0]) > _APART:
-        parts = list(chain.from_iterable(in_threads(partial(_halves, features), parts)))
-    return np.concatenate(in_threads(lambda rows: rows[_ordered(features[rows])], parts))
-
-
-def _halves(features: Array, rows: Array) -> list[Array]:
-    """One large group's two halves, of which the first is the larger. Neither needs to be sorted."""
-    values = features[rows].astype(float)
-    values -= values.mean(axis=0)
-    axis = np.linalg.eigh(values.T @ values)[1][:, -1]
-    cut = 16 * -(-len(rows) // 32)
-    return np.split(rows[np.argpartition(values @ axis, cut)], [cut])
-
-
-def _ordered(features: Array) -> Array:
-    """The same for the many small groups within a part, all at once."""
-    order, group = np.arange(len(features)), np.zeros(len(features), int)
-    while (sizes := np.bincount(group)).max() > 16:
-        values = features[order]
-        values = values - (group_sum(group, values) / sizes[:, None])[group]
-        axis = unit(group_sum(group, values * values))
-        for _ in range(3):
-            axis = unit(group_sum(group, values * dot(values, axis[group])[:, None]))
-        order = order[np.lexsort((dot(values, axis[group]), group))]
-        rank = np.arange(len(group)) - (np.cumsum(sizes) - sizes)[group]
-        halves = 2 * group + (rank >= 16 * -(-sizes // 32)[group])
-        group = np.cumsum(np.diff(halves, prepend=0) > 0)
+    order, groups = np.arange(len(features)), {len(features): [np.zeros(1, int)]}
+    # Each round has groups of only a few sizes, and those of one size are halved together.
+    while starts := {size: np.concatenate(parts) for size, parts in groups.items() if size > 16}:
+        groups = defaultdict(list)
+        for size, first in starts.items():
+            cut = 16 * -(-size // 32)
+            chunks = (first[rows] for rows in slices(len(first), -(-_TOGETHER // size)))
+            in_threads(partial(_halve, features, order, size, cut), chunks)
+            groups[cut].append(first)
+            groups[size - cut].append(first + cut)
     return order
+
+
+def _halve(features: Array, order: Array, size: int, cut: int, first: Array) -> None:
+    """In each run of `size` from (g,) `first` places of the order, bring the `cut` lowest to the front."""
+    places = first[:, None] + np.arange(size)
+    rows = order[places]
+    values = features.take(rows, axis=0).transpose(0, 2, 1).astype(float, order="C")
+    values -= values.mean(axis=2, keepdims=True)
+    spread = np.einsum("gis,gjs->gij", values, values)
+    axis = spread[np.arange(len(first)), np.einsum("gii->gi", spread).argmax(axis=1)]
+    for _ in range(4):
+        axis = dot(spread, unit(axis)[:, None])
+    along = np.einsum("gis,gi->gs", values, axis)
+    order[places] = np.take_along_axis(rows, np.argpartition(along, cut, axis=1), axis=1)
 
 
 def block_layout(order: Array) -> tuple[tuple[int, int], Array, Array]:

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ..geometry.arrays import Array, dot, length, members, perpendicular, slices, unit
+from ..geometry.arrays import Array, combine, dot, length, members, perpendicular, slices, unit
 from ..geometry.level import Level
 from ..geometry.patches import Patches
 from ..geometry.rays import Blockers, Hits
@@ -74,11 +74,11 @@ def _safe_lift(rays: Blockers, position: Array, lift: Array) -> Array:
 
 
 def _step_lengths(patches: Patches) -> Array:
-    return np.maximum(length(STEPS @ patches.axes), 1e-12)
+    return np.maximum(length(combine(STEPS, patches.axes)), 1e-12)
 
 
 def _directions(patches: Patches) -> Array:
-    steps = STEPS @ patches.axes
+    steps = combine(STEPS, patches.axes)
     return np.where(length(steps)[..., None] > 1e-12, unit(steps), patches.normal[:, None])
 
 
@@ -96,7 +96,7 @@ def _look(rays: Blockers, patches: Patches) -> _View:
     rows = np.flatnonzero(~buried & (back.sum(axis=1) >= 6))
     normal = patches.normal[rows]
     tangent = perpendicular(normal)
-    upwards = _UPWARDS @ np.stack([tangent, np.cross(normal, tangent), normal], axis=1)
+    upwards = combine(_UPWARDS, np.stack([tangent, np.cross(normal, tangent), normal], axis=1))
     above = rays.cast(np.repeat(patches.position[rows], len(_UPWARDS), axis=0), upwards.reshape(-1, 3))
     covered = ((above.facing > 0) & ~rays.see_through[above.triangle]).reshape(-1, len(_UPWARDS))
     buried[rows] = back[rows].sum(axis=1) + covered.sum(axis=1) >= 8 + len(_UPWARDS) - 2
@@ -113,7 +113,7 @@ def _look(rays: Blockers, patches: Patches) -> _View:
 
 def _lids(rays: Blockers, patches: Patches) -> Array:
     """(n, 5) whether something opaque lies right on top of each patch's centre and corners."""
-    origins = patches.position[:, None] + _PROBES @ patches.axes
+    origins = patches.position[:, None] + combine(_PROBES, patches.axes)
     reach = _LID * length(patches.axes).min(axis=1)
     hits = rays.cast(origins.reshape(-1, 3), np.repeat(patches.normal, 5, axis=0), np.repeat(reach, 5))
     return ((hits.triangle >= 0) & ~rays.see_through[hits.triangle]).reshape(-1, 5)

@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 from scipy.sparse import csr_matrix, identity
-from scipy.sparse.linalg import splu
 
-from ..geometry.arrays import Array, slices
+from ..geometry.arrays import Array, factorised, slices
 from .pixels import bilinear_taps
 from .seams import Seams
 
@@ -25,7 +24,7 @@ def stitch(images: Iterable[Array], sizes: list[tuple[int, int]], seams: Seams) 
     pixels, unknown = np.unique(np.hstack([taps[0][0], taps[1][0]])[row, column], return_inverse=True)
     steps = csr_matrix((weights[row, column] * np.sqrt(_STIFFNESS * seams.weight[row]), (row, unknown)))
     system = (steps.T @ steps + identity(len(pixels))).tocsc()
-    solver = splu(system, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+    solver = factorised(system)
 
     for image in images:
         flat = image.reshape(len(image), -1)

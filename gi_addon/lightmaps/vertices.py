@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_matrix, diags
-from scipy.sparse.linalg import splu
 
 from ..basis.field import Field
-from ..geometry.arrays import Array, group_bounds, perpendicular, ranks, unique_rows, unit
+from ..geometry.arrays import Array, factorised, group_bounds, perpendicular, ranks, unique_rows, unit
 from ..geometry.mesh import Mesh
 from ..geometry.topology import weld
 from ..geometry.triangles import area_vectors, areas
@@ -75,7 +74,7 @@ def fit(field: Field, buried: Array, points: Scatter, vertex: Array, copies: int
     for edge in ((1, -1, 0), (0, 1, -1), (-1, 0, 1)):
         step = per_sample(np.tile(np.array(edge, float), (samples, 1)))
         system += step.T @ diags(_SMOOTHNESS * weight + 100 * _BURIED * _SMOOTHNESS * area) @ step
-    solver = splu(system.tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+    solver = factorised(system)
 
     fitted = {}
     for name, values in field.items():
