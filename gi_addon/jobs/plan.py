@@ -96,6 +96,7 @@ class Plan:
         triangles = sum(len(self.level.meshes[instance.mesh]) for instance in self.level.instances)
         chunk = min(sum(pixels), max([CHUNK, *pixels]))
         working = 7e8 + 1200 * triangles + chunk * (330 + 12 * channels) + sum(pixels) * 4 * (channels + 6)
+        working += 200 * min(sum(pixels) - chunk, chunk)  # the next chunk's samples
         working += 1000 * self.sources.count + 5e8 * bool(self.sources)
         memory = {"lightmap_bytes": 2 * channels * sum(pixels), "probe_bytes": self.sources.bytes}
         return {
