@@ -64,6 +64,14 @@ def test_clustered_blocks_hold_every_vertex_and_like_values(count):
     assert np.ptp(blocks, axis=(1, 3)).max() <= 15
 
 
+def test_vertices_of_equal_light_keep_their_order():
+    features = np.repeat(np.float32([[-27.6], [1.3]]), 3, axis=1)[np.arange(4096) % 2]
+    order = cluster_order(features)
+    for kind in (0, 1):
+        assert (np.diff(order[order % 2 == kind]) > 0).all()
+    assert (cluster_order(features[::2]) == np.arange(2048)).all()
+
+
 def test_levels_do_not_shadow_each_other(bake):
     build.sun()
     build.plane(size=(12, 6), location=(0, 0, -2))

@@ -15,6 +15,7 @@ def cluster_order(features: Array) -> Array:
     """A permutation of (n, k) features in which each run of 16 is alike.
 
     Groups are halved along their principal axis, at a multiple of 16, until one block is left.
+    Equal features keep their order, which the live bake relies on.
     """
     order, groups = np.arange(len(features)), {len(features): [np.zeros(1, int)]}
     # Each round has groups of only a few sizes, and those of one size are halved together.
@@ -40,7 +41,8 @@ def _halve(features: Array, order: Array, size: int, cut: int, first: Array) -> 
     for _ in range(4):
         axis = dot(spread, unit(axis)[:, None])
     along = np.einsum("gis,gi->gs", values, axis)
-    order[places] = np.take_along_axis(rows, np.argpartition(along, cut, axis=1), axis=1)
+    side = np.sign(along - np.partition(along, cut)[:, cut, None]).astype(np.int8)
+    order[places] = np.take_along_axis(rows, np.argsort(side, kind="stable"), axis=1)
 
 
 def block_layout(order: Array) -> tuple[tuple[int, int], Array, Array]:
