@@ -40,7 +40,7 @@ class Rays:
         self.radius = 1.74 * float(max(points.max(initial=0), -points.min(initial=0)))  # around zero, holding all
         self._scene = rtcore_scene.EmbreeScene(robust=True)
         if count:
-            # It copies one number at a time, so shared points are read three times as fast.
+            # It copies one number at a time, so shared points are read much faster.
             mesh_construction.TriangleMesh(self._scene, np.ascontiguousarray(points, np.float32), indices)
         self.cast(np.zeros((1, 3)), np.eye(3)[:1])  # the first builds the tree, which threads must not race to do
 
