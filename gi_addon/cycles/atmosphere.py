@@ -14,6 +14,7 @@ from ..geometry.arrays import Array, length, luminance, perpendicular, unit
 from ..geometry.level import Lamp
 from ..geometry.patches import Patches
 from ..scene import nodes
+from ..scene.context import switched_to
 from .devices import Device
 from .meter import Meter
 from .render_settings import neutralise
@@ -83,7 +84,7 @@ def _alone(world: Any, *objects: Any) -> Iterator[Meter]:
         scene.collection.objects.link(obj)
     neutralise(scene, scene.view_layers[0], Device(False, "CPU"))
     try:
-        with bpy.context.temp_override(scene=scene, view_layer=scene.view_layers[0]):
+        with switched_to(scene):
             yield Meter(scene)
     finally:
         bpy.data.batch_remove(list(filter(None, (scene, world, *objects))))

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry.arrays import Array
+from ..scene.context import switched_to
 
 
 def choose_denoiser(wanted: str) -> str:
@@ -39,9 +40,7 @@ def open_image_denoise() -> Iterator[Callable[[Array, Array], Array]]:
         added.extend(images)
         for source, image in zip(sources, images, strict=True):
             source.image = image
-        # An operator first evaluates its context's scene, which takes a second in a level of many objects.
-        with bpy.context.temp_override(scene=scene, view_layer=scene.view_layers[0]):
-            bpy.ops.render.render(scene=scene.name)
+        bpy.ops.render.render(scene=scene.name)
         next(i for i in bpy.data.images if i.type == "RENDER_RESULT").save_render(path, scene=scene)
         added.append(result := bpy.data.images.load(path))
         result.colorspace_settings.is_data = True
@@ -52,7 +51,8 @@ def open_image_denoise() -> Iterator[Callable[[Array, Array], Array]]:
         return pixels[..., :3]
 
     try:
-        with tempfile.TemporaryDirectory() as folder:
+        # An operator first evaluates its context's scene, which takes a second in a level of many objects.
+        with tempfile.TemporaryDirectory() as folder, switched_to(scene):
             path = str(Path(folder) / "denoised.exr")
             yield denoise
     finally:

@@ -12,6 +12,7 @@ from ..errors import BakeError
 from ..geometry.arrays import Array, combine, dot, flatten_onto, length, perpendicular, slices, unit
 from ..geometry.patches import Patches
 from ..geometry.threads import in_threads
+from ..scene.context import switched_to
 from .stage import RAYS, set_link_state
 
 # In pixels from a pixel's centre. The triangle holds the whole pixel, so Cycles' anti-aliasing spreads
@@ -108,7 +109,7 @@ def _jitter_span() -> float:
         material.node_tree.links.new(place.outputs["Position"], socket)
     material.node_tree.links.new(square.outputs["Value"], output.inputs["Surface"])
     target.image = image = bpy.data.images.new("GI Baker probe", 1, 1, float_buffer=True, is_data=True)
-    with bpy.context.temp_override(scene=scene, view_layer=scene.view_layers[0]):
+    with switched_to(scene):
         _bake(probe, type="EMIT")
     span = round(2 * float(np.sqrt(6 * image.pixels[0]))) / 2
     bpy.data.batch_remove([probe, mesh, material, image, scene])
@@ -127,16 +128,20 @@ def _material(*kinds: str) -> tuple[Any, list[Any]]:
 
 
 def _bake(obj: Any, **what: Any) -> None:
-    bpy.context.view_layer.update()
-    with bpy.context.temp_override(active_object=obj, object=obj, selected_objects=[obj]):
-        bpy.ops.object.bake(
-            margin=0,
-            use_clear=False,
-            use_selected_to_active=False,
-            target="IMAGE_TEXTURES",
-            save_mode="INTERNAL",
-            **what,
-        )
+    view_layer = bpy.context.view_layer
+    view_layer.update()
+    # A real selection, since a context override is not safe beside other threads: see scene/context.py.
+    for other in {*bpy.context.selected_objects} ^ {obj}:
+        other.select_set(other == obj)
+    view_layer.objects.active = obj
+    bpy.ops.object.bake(
+        margin=0,
+        use_clear=False,
+        use_selected_to_active=False,
+        target="IMAGE_TEXTURES",
+        save_mode="INTERNAL",
+        **what,
+    )
 
 
 def _sides(patches: Patches) -> Array:

@@ -6,6 +6,7 @@ from typing import Any
 import bpy
 
 from . import nodes
+from .context import switched_to
 from .snapshot import Snapshot
 
 
@@ -37,16 +38,14 @@ def export_materials(snapshot: Snapshot, path: Path) -> list[str]:
 
 def export_gltf(objects: list[Any], path: Path, **options: Any) -> None:
     """These objects alone."""
-    window, scene = bpy.context.window, bpy.data.scenes.new("GI Baker export")
-    home, layer = window.scene, window.view_layer
+    home, scene = bpy.context.window.scene, bpy.data.scenes.new("GI Baker export")
     scene.frame_current, scene.render.fps = home.frame_current, home.render.fps
     for obj in objects:
         scene.collection.objects.link(obj)
     try:
-        window.scene = scene
-        bpy.ops.export_scene.gltf(filepath=str(path), export_format="GLB", use_active_scene=True, **options)
+        with switched_to(scene):
+            bpy.ops.export_scene.gltf(filepath=str(path), export_format="GLB", use_active_scene=True, **options)
     finally:
-        window.scene, window.view_layer = home, layer
         bpy.data.scenes.remove(scene)
 
 

@@ -145,8 +145,7 @@ def _evaluated(scene: Any, objects: Iterable[Any]) -> Iterator[Any]:
         for obj in objects:
             helper.collection.objects.link(obj)
             obj.hide_viewport = False
-        with bpy.context.temp_override(scene=helper, view_layer=helper.view_layers[0]):
-            depsgraph = bpy.context.evaluated_depsgraph_get()
-        yield depsgraph
+        helper.view_layers[0].update()
+        yield helper.view_layers[0].depsgraph
     finally:
         bpy.data.scenes.remove(helper)
