@@ -4,7 +4,7 @@ from typing import Any
 
 import bpy
 
-from ..gi_addon.settings.option import options
+from ..gi_addon.settings.option import CONFIG_ONLY, options
 from ..gi_addon.settings.schema import TABLES
 from ..operators import output
 from .common import Sidebar, SubPanel, draw_facts, draw_setting, size_text
@@ -26,7 +26,7 @@ class _TablePanel(SubPanel):
 
     def draw_body(self, layout: Any, context: Any) -> None:
         group, claimed = getattr(context.scene.gi_baker, self.table), _claimed()
-        for key in (f"{self.table}.{key}" for key in options(TABLES[self.table])):
+        for key in (f"{self.table}.{key}" for key in options(TABLES[self.table]) if key not in CONFIG_ONLY):
             if key not in claimed:
                 column = layout.column()
                 column.active = key not in _MATTERS or _MATTERS[key](group)

@@ -28,7 +28,7 @@ _OBJECT = [*RAYS, "is_holdout", "is_shadow_catcher", "color", "pass_index"]
 _OBJECT += ["shadow_terminator_geometry_offset", "shadow_terminator_shading_offset"]
 _TOPOLOGY = (".corner_vert",)  # the other attributes with a dot are selections and the like
 _UV_STEPS = 2**13  # a texel of an 8K texture
-_FIELDS = {"INT": np.int32, "BOOLEAN": bool, "FLOAT": np.float32}
+_FIELDS = {"INT": np.intc, "BOOLEAN": bool, "FLOAT": np.float32}
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ class _Reader(Fingerprinter):
                     parts += [layer.name, layer.domain, values]
             if obj.type == "MESH":
                 parts += [
-                    read(data.polygons, "loop_start", np.int32),
+                    read(data.polygons, "loop_start", np.intc),
                     read(data.corner_normals, "vector", np.float32, 3),
                 ]
                 parts += [
@@ -134,7 +134,7 @@ class _Reader(Fingerprinter):
                     before.use_auto_texspace or (before.texspace_location[:], before.texspace_size[:]),
                 ]
             elif obj.type == "CURVES":
-                parts += [read(data.curve_offset_data, "value", np.int32), self._values(self._scene.cycles_curves)]
+                parts += [read(data.curve_offset_data, "value", np.intc), self._values(self._scene.cycles_curves)]
             self._seen[key] = digest(*parts)
         return self._seen[key]
 

@@ -174,7 +174,7 @@ def _fill(mesh: Any, patches: Patches, lobes: Array, width: int, height: int, sp
         uv[rows] = (np.stack([column, row], axis=1)[:, None] + 0.5 + _CORNERS) / (width, height)
 
     in_threads(work, slices(count, 2**15))
-    index = np.arange(3 * count, dtype=np.int32)
+    index = np.arange(3 * count, dtype=np.intc)
 
     for elements in (mesh.vertices, mesh.edges, mesh.loops):
         elements.add(3 * count)

@@ -24,7 +24,7 @@ _SHAPED = ("MESH", "CURVE", "SURFACE", "FONT", "META")
 _LAYOUTS = {"FLOAT_VECTOR": ("vector", 3), "FLOAT2": ("vector", 2), "FLOAT_COLOR": ("color", 4)}
 _LAYOUTS |= {"BYTE_COLOR": ("color", 4), "INT16_2D": ("value", 2)}
 _LAYOUTS |= dict.fromkeys(("FLOAT", "INT", "BOOLEAN"), ("value", 1))
-_TYPES = {"INT": np.int32, "INT16_2D": np.int32, "BOOLEAN": bool}
+_TYPES = {"INT": np.intc, "INT16_2D": np.intc, "BOOLEAN": bool}
 
 
 class Watcher:

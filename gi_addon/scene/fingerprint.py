@@ -164,7 +164,7 @@ def _within(collection: Any, layer: Any, above: str, show: set[str], hide: set[s
 
 def _mesh(mesh: Any) -> str:
     faces = mesh.polygons
-    return digest(shape_digest(mesh), read(faces, "material_index", np.int32), read(faces, "use_smooth", bool))
+    return digest(shape_digest(mesh), read(faces, "material_index", np.intc), read(faces, "use_smooth", bool))
 
 
 def _settable(struct: Any, base: Any = None) -> Iterator[str]:

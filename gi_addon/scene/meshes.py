@@ -14,6 +14,7 @@ UNWRAP_NOTE = "gi_baker_unwrap"  # custom property that Unwrap leaves on a mesh
 
 
 def read(items: Any, name: str, dtype: type, *shape: int) -> Array:
+    """Ask for integers as `np.intc`: NumPy 1's `int32` is a C long on Windows, which Blender copies item by item."""
     values: Array = np.empty((len(items), *shape), dtype)
     items.foreach_get(name, values.ravel())
     return values
@@ -29,9 +30,9 @@ def has_area(corners: Array) -> Array:
 
 def read_triangles(data: Any) -> tuple[Array, Array, Array]:
     """The (t, 3) loops, (t,) polygons and (t, 3, 3) corners of a mesh's triangles that have area."""
-    loops = read(data.loop_triangles, "loops", np.int32, 3)
-    polygons = read(data.loop_triangle_polygons, "value", np.int32)
-    corners = read(data.vertices, "co", np.float32, 3)[read(data.loops, "vertex_index", np.int32)[loops]]
+    loops = read(data.loop_triangles, "loops", np.intc, 3)
+    polygons = read(data.loop_triangle_polygons, "value", np.intc)
+    corners = read(data.vertices, "co", np.float32, 3)[read(data.loops, "vertex_index", np.intc)[loops]]
     keep = has_area(corners)
     return loops[keep], polygons[keep], corners[keep]
 
@@ -51,13 +52,13 @@ def read_mesh(data: Any, materials: tuple[str, ...], colors: Collection[str], **
     layers = {}
     for name in sorted({color or render_color for color in colors} & set(names)):
         layer = data.color_attributes[name]
-        index = read(data.loops, "vertex_index", np.int32)[loops] if layer.domain == "POINT" else loops
+        index = read(data.loops, "vertex_index", np.intc)[loops] if layer.domain == "POINT" else loops
         layers[name] = read(layer.data, "color", np.float32, 4)[index]
     return Mesh(
         data.name,
         corners,
         read_normals(data, loops, corners),
-        np.clip(read(data.polygons, "material_index", np.int32)[polygons], 0, len(materials) - 1),
+        np.clip(read(data.polygons, "material_index", np.intc)[polygons], 0, len(materials) - 1),
         materials,
         uvs={layer.name: np.nan_to_num(read(layer.uv, "vector", np.float32, 2)[loops]) for layer in data.uv_layers},
         colors=layers,
@@ -69,7 +70,7 @@ def read_mesh(data: Any, materials: tuple[str, ...], colors: Collection[str], **
 
 def shape_digest(data: Any) -> str:
     """Changes whenever a vertex or a face does."""
-    return digest(read(data.vertices, "co", np.float32, 3), read(data.loops, "vertex_index", np.int32))
+    return digest(read(data.vertices, "co", np.float32, 3), read(data.loops, "vertex_index", np.intc))
 
 
 def unwrap_state(data: Any, uv_layer: str) -> dict[str, Any]:

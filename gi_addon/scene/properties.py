@@ -4,8 +4,8 @@ from typing import Any
 
 import bpy
 
-from ..settings.option import Option, options
-from ..settings.probes import CONFIG_ONLY, CloudEntry, VolumeEntry
+from ..settings.option import CONFIG_ONLY, Option, options
+from ..settings.probes import CloudEntry, VolumeEntry
 from ..settings.schema import TABLES, LampRule, MaterialRule, ObjectRule
 
 _INHERIT = ("inherit", "Default", "Follow the collection, or else the scene", 0)

@@ -119,7 +119,7 @@ def _per_loop(data: Any, loops: Array, corner_uv: Array) -> Array:
     """A loop that is only in triangles without area goes to the middle of its face, clear of other charts."""
     uv, known = np.zeros((len(data.loops), 2)), np.zeros(len(data.loops), bool)
     uv[loops], known[loops] = corner_uv, True
-    face = np.repeat(np.arange(len(data.polygons)), read(data.polygons, "loop_total", np.int32))
+    face = np.repeat(np.arange(len(data.polygons)), read(data.polygons, "loop_total", np.intc))
     middle = group_sum(face, uv) / np.maximum(np.bincount(face, known), 1)[:, None]
     return np.where(known[:, None], uv, middle[face])
 

@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+# Not saved in a .blend. An object has its own place, shape and vertices; the rest is about a machine or an import.
+CONFIG_ONLY = ("center", "size", "rotation", "positions", "mesh", "backend", "gpus", "gltf_lights")
+
 
 @dataclass(frozen=True)
 class Option:

@@ -5,8 +5,6 @@ from typing import Any
 
 from .option import option
 
-# An object in the scene has its own place, shape and vertices instead.
-CONFIG_ONLY = ("center", "size", "rotation", "positions", "mesh")
 _FAR = 1e9
 
 

@@ -6,8 +6,7 @@ from dataclasses import MISSING
 from pathlib import Path
 from typing import Any
 
-from .option import Option, options
-from .probes import CONFIG_ONLY
+from .option import CONFIG_ONLY, Option, options
 from .schema import LISTS, PRESETS, RULES, TABLES
 
 _HEAD = """\

@@ -70,9 +70,40 @@ class Bake:
         "Device",
         "Where light is traced",
         choices={
-            "auto": ("Auto", "A GPU if Cycles finds one, otherwise the CPU"),
+            "auto": ("Auto", "The GPUs that are ticked in Preferences, or else any, or else the CPU"),
             "cpu": ("CPU", "The processor"),
-            "gpu": ("GPU", "Any GPU that Cycles supports; an error if there is none"),
+            "gpu": ("GPU", "The same GPUs; an error if there is none"),
+        },
+    )
+    backend: str = option(
+        "auto",
+        str,
+        "Backend",
+        "How Cycles drives the GPU; naming one sets the Preferences aside",
+        choices={
+            "auto": ("Auto", "That of the Preferences, or else the best that has a GPU"),
+            "optix": ("OptiX", "NVIDIA, with ray-tracing cores"),
+            "cuda": ("CUDA", "NVIDIA"),
+            "hip": ("HIP", "AMD"),
+            "metal": ("Metal", "Apple"),
+            "oneapi": ("oneAPI", "Intel"),
+        },
+    )
+    gpus: tuple[str, ...] = option(
+        (),
+        tuple,
+        "GPUs",
+        'Each a part of a GPU\'s name, or its number from "0"; empty takes those of the Preferences, or else all',
+    )
+    gltf_lights: str = option(
+        "auto",
+        str,
+        "glTF Lamps",
+        "How bright the lamps of a glTF scene file are",
+        choices={
+            "auto": ("Auto", "Decided by the file"),
+            "viewer": ("Viewer", "As glTF viewers show them: π lux light a white floor to 1"),
+            "blender": ("Blender", "As Blender's exporter means them: 683 lux are a sun of strength 1"),
         },
     )
     scheduler: str = option(

@@ -49,5 +49,5 @@ def batch(attributes: dict[str, Array], indices: Array | None = None) -> Any:
         vertices.attr_fill(name, np.ascontiguousarray(values, np.float32))
     if indices is None:
         return gpu.types.GPUBatch(type="TRIS", buf=vertices)
-    triangles = gpu.types.GPUIndexBuf(type="TRIS", seq=np.ascontiguousarray(indices, np.int32))
+    triangles = gpu.types.GPUIndexBuf(type="TRIS", seq=np.ascontiguousarray(indices, np.intc))
     return gpu.types.GPUBatch(type="TRIS", buf=vertices, elem=triangles)

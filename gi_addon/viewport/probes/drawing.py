@@ -144,7 +144,7 @@ def _line_batch(points: Array, edges: Array) -> Any:
         gpu.shader.from_builtin("UNIFORM_COLOR"),
         "LINES",
         {"pos": np.ascontiguousarray(points, np.float32)},
-        indices=np.ascontiguousarray(edges, np.int32),
+        indices=np.ascontiguousarray(edges, np.intc),
     )
 
 
