@@ -149,16 +149,8 @@ class JobOperator:
         return {"CANCELLED"}
 
 
-class GI_OT_bake(JobOperator, bpy.types.Operator):
-    bl_idname = "gi.bake"
-    bl_label = "Bake"
-    bl_description = "Bake the scene and its variants in the background, from a copy of the file as it is now"
-
-    @classmethod
-    def description(cls, context: Any, properties: Any) -> str:
-        if properties.allow_scripts:
-            return "Bake, and let the file's Python scripts and drivers run; only for files that you trust"
-        return cls.bl_description
+class BakeOperator(JobOperator):
+    """Bakes into the output folder, and then exports if the scene asks for that."""
 
     def destination(self, scene: Any) -> Path:
         return output.folder(scene)
@@ -177,15 +169,28 @@ class GI_OT_bake(JobOperator, bpy.types.Operator):
         return result
 
 
+class GI_OT_bake(BakeOperator, bpy.types.Operator):
+    bl_idname = "gi.bake"
+    bl_label = "Bake"
+    bl_description = "Bake the scene and its variants in the background, from a copy of the file as it is now"
+
+    @classmethod
+    def description(cls, context: Any, properties: Any) -> str:
+        if properties.allow_scripts:
+            return "Bake, and let the file's Python scripts and drivers run; only for files that you trust"
+        return cls.bl_description
+
+
 def _export_after_bake(outcome: state.Outcome, mode: str) -> None:
-    """The artist may have gone to another scene meanwhile."""
+    """The artist may have gone to another scene meanwhile. A variant alone is no bake to export."""
     for scene in bpy.data.scenes:
-        if state.outcome(scene) is outcome and scene.gi_baker.export.after_bake and scene.gi_baker.export.targets:
+        wanted = scene.gi_baker.export.after_bake and scene.gi_baker.export.targets
+        if state.outcome(scene) is outcome and wanted and output.last_bake(scene):
             with bpy.context.temp_override(scene=scene):
                 bpy.ops.gi.export(mode)
 
 
-class GI_OT_bake_selected(JobOperator, bpy.types.Operator):
+class GI_OT_bake_selected(BakeOperator, bpy.types.Operator):
     bl_idname = "gi.bake_selected"
     bl_label = "Bake Selected"
     bl_description = "Bake the selected objects and volumes again, and keep the light of the rest"
@@ -196,9 +201,6 @@ class GI_OT_bake_selected(JobOperator, bpy.types.Operator):
             return True
         cls.poll_message_set("Select objects or volumes of a scene that has been baked")
         return False
-
-    def destination(self, scene: Any) -> Path:
-        return output.folder(scene)
 
     def only(self, context: Any) -> list[str]:
         return _selected(context)

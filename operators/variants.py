@@ -1,13 +1,11 @@
 """Edit the scene's variants, and bake one."""
 
 from itertools import count
-from pathlib import Path
 from typing import Any
 
 import bpy
 
-from . import output
-from .bake import JobOperator
+from .bake import BakeOperator
 
 
 def active(scene: Any) -> Any:
@@ -76,13 +74,10 @@ class GI_OT_remove_variant_collection(_NeedsVariant, bpy.types.Operator):
         return {"FINISHED"}
 
 
-class GI_OT_bake_level(_NeedsVariant, JobOperator, bpy.types.Operator):
+class GI_OT_bake_level(_NeedsVariant, BakeOperator, bpy.types.Operator):
     bl_idname = "gi.bake_level"
     bl_label = "Bake Single Level"
     bl_description = "Bake the chosen variant alone"
-
-    def destination(self, scene: Any) -> Path:
-        return output.folder(scene)
 
     def variant(self, scene: Any) -> str:
         return active(scene).name

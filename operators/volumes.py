@@ -1,14 +1,12 @@
 """Add, fit and bake volumes and point clouds."""
 
-from pathlib import Path
 from typing import Any
 
 import bpy
 
 from ..gi_addon.errors import InputError
 from ..gi_addon.scene.properties import probe_role
-from . import output
-from .bake import JobOperator
+from .bake import BakeOperator
 
 
 def listed(context: Any) -> list[Any]:
@@ -144,13 +142,10 @@ class GI_OT_adopt_volumes(_Edit, bpy.types.Operator):
             _editing().adopt(obj)
 
 
-class GI_OT_bake_probes(JobOperator, bpy.types.Operator):
+class GI_OT_bake_probes(BakeOperator, bpy.types.Operator):
     bl_idname = "gi.bake_probes"
     bl_label = "Bake Probes"
     bl_description = "Bake volumes and point clouds alone, and keep the lightmaps of the last bake"
-
-    def destination(self, scene: Any) -> Path:
-        return output.folder(scene)
 
     def overrides(self) -> list[dict[str, Any]]:
         return [{"lightmaps.enabled": False}]

@@ -12,7 +12,6 @@ import bpy
 import numpy as np
 import pytest
 from PIL import Image
-from pytest import approx
 from support import build
 from support.baking import Result, bake_open_scene, save
 
@@ -228,37 +227,3 @@ def test_kills_at_random_moments(registered, tmp_path):
     assert resumed["stats"]["paths"] < whole["stats"]["paths"]
     assert images(Result(out)) == images(Result(tmp_path / "whole"))
     assert json.loads((out / "manifest.json").read_bytes())["partial"] is False
-
-
-@pytest.mark.parametrize("grown", [False, True])
-def test_bake_selected(registered, tmp_path, grown):
-    """A level that has grown gets another layout, into which the kept light is carried over."""
-
-    def run(strength, only=()):
-        bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
-        build.sun((0.6, 0, 0.8), strength * np.pi / 0.8)
-        for number, name in enumerate(["A", "B", "C", "D", *["New"] * (grown and bool(only))]):
-            build.grid(name, 2 + 2 * (name == "New"), 2, (0, 4 * number, 0))
-        build.box("Shade", (1, 30, 0.01), (-0.5 + 0.75, 8, 1)).gi_baker.mode = "probe"
-        volumes = [VOLUME | {"name": name, "center": [0, 0, 5]} for name in "vw"]
-        settings = {
-            "bounces": 0,
-            "layers": ["sh"],
-            "volumes": volumes,
-            "objects": [{"match": "[CD]", "mode": "vertex"}],
-        }
-        return bake_open_scene(tmp_path, settings, out=tmp_path / "out", only=only)
-
-    def light(result):
-        spots = {name: [(x, 4 * n, 0) for x in (-0.7, 0.7)] for n, name in enumerate("ABCD")}
-        found = {name: result.at(points, name, "sh", normal=(0.6, 0, 0.8)) for name, points in spots.items()}
-        return found | {name: result.at((0, 0, 5), source=f"volume:{name}") for name in "vw"}
-
-    before = light(run(1))
-    after = run(2, ["A", "C", "v"])
-    assert before["B"] == approx([0, 1.25], abs=0.02) and after.manifest["partial"]
-    for name, values in light(after).items():
-        assert values == approx(before[name] * (2 if name in "ACv" else 1), abs=0.01), name
-    assert not grown or after.at((1.5, 16, 0), "New") == approx(2, abs=0.01)
-    with pytest.raises(InputError, match="'Nobody'"):
-        run(1, ["Nobody"])

@@ -13,7 +13,7 @@ from ..geometry.arrays import Array, combine, dot, flatten_onto, length, perpend
 from ..geometry.patches import Patches
 from ..geometry.threads import in_threads
 from ..scene.context import switched_to
-from .stage import RAYS, set_link_state
+from .linking import RAYS, set_link_state
 
 # In pixels from a pixel's centre. The triangle holds the whole pixel, so Cycles' anti-aliasing spreads
 # the paths over the patch. It overlaps only later pixels, whose own triangles are drawn over it.

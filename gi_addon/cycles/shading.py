@@ -7,6 +7,7 @@ from ..scene import nodes
 GHOST = "gi_baker_ghost"  # object property: 1 where surfaces glow but block nothing
 
 _SOURCES = ("EMISSION", "GROUP", "GROUP_INPUT", "MIX_SHADER", "ADD_SHADER", "REROUTE")
+_FAINT = 1e-3  # the weight of a shader that is there for its emission alone; Cycles drops closures below 1e-5
 
 
 def rewrite(material: Any, bounce: float, emission: float, ghost: bool) -> list[Any]:
@@ -26,11 +27,11 @@ def rewrite(material: Any, bounce: float, emission: float, ghost: bool) -> list[
             if not node.mute:
                 editor.simplify(node)
         for node in list(tree.nodes):
-            if node.type == "EMISSION":
-                gain = editor.add("Math", node.inputs["Strength"], emission, operation="MULTIPLY")
-                tree.links.new(gain, node.inputs["Strength"])
+            for strength in editor.strengths(node):
+                gain = editor.add("Math", strength, emission, operation="MULTIPLY")
+                tree.links.new(gain, strength)
                 gains.append(gain.node.inputs[1])
-            elif node.outputs and node.outputs[0].type == "SHADER" and node.type not in _SOURCES:
+            if node.outputs and node.outputs[0].type == "SHADER" and not editor.is_source(node):
                 editor.weaken(node, 1 if node.type == "BSDF_TRANSPARENT" or "VOLUME" in node.type else bounce, ghost)
     if ghost:
         editor = _Editor(material.node_tree)
@@ -52,6 +53,7 @@ def own_trees(tree: Any) -> list[Any]:
 class _Editor:
     def __init__(self, tree: Any) -> None:
         self._tree = tree
+        self._glows: set[Any] = set()  # Principled nodes that only give light
 
     def add(self, kind: str, *inputs: Any, **properties: Any) -> Any:
         """A new node's output. An input is a value, None, an output, or another input to copy."""
@@ -67,6 +69,18 @@ class _Editor:
             elif value is not None:
                 socket.default_value = value[:3] if socket.type == "VECTOR" else value
         return node.outputs[0]
+
+    def is_source(self, node: Any) -> bool:
+        """Whether a shader node only gives light, or passes other shaders on."""
+        return node.type in _SOURCES or node in self._glows
+
+    def strengths(self, node: Any) -> list[Any]:
+        """The inputs that scale a node's emission."""
+        if node.type == "PRINCIPLED_VOLUME":
+            return [node.inputs["Emission Strength"], node.inputs["Blackbody Intensity"]]
+        if node in self._glows:
+            return [node.inputs["Emission Strength"]]
+        return [node.inputs["Strength"]] if node.type == "EMISSION" else []
 
     def ghostliness(self) -> Any:
         return self.add("Attribute", attribute_type="INSTANCER", attribute_name=GHOST).node.outputs[2]
@@ -98,18 +112,35 @@ class _Editor:
             dielectric = self.add("Math", 1.0, inputs["Metallic"], operation="SUBTRACT")
             share = self.add("Math", inputs["Transmission Weight"], dielectric, operation="MULTIPLY")
             # Cycles tints by the root of the colour at each of a pane's two faces.
-            tint = self.add("BsdfTransparent", self.add("Gamma", inputs["Base Color"], 0.5))
-            shader = self.add("MixShader", share, shader, tint)
+            tint = self.add("Gamma", inputs["Base Color"], 0.5)
+            if nodes.may_differ(inputs["Coat Weight"], 0):
+                tint = self.add("MixRGB", inputs["Coat Weight"], tint, inputs["Coat Tint"], blend_type="MULTIPLY")
+            shader = self.add("MixShader", share, shader, self.add("BsdfTransparent", tint))
         if nodes.emits(node):
-            glow = self.add("Emission", inputs["Emission Color"], inputs["Emission Strength"])
-            shader = self.add("AddShader", shader, glow)
+            shader = self.add("AddShader", shader, self._glow(node))
         if nodes.may_differ(inputs["Alpha"], 1):
             shader = self.add("MixShader", inputs["Alpha"], self.add("BsdfTransparent"), shader)
-        for name, value in (("Transmission Weight", 0), ("Emission Strength", 0), ("Alpha", 1)):
-            for link in inputs[name].links:
-                self._tree.links.remove(link)
-            inputs[name].default_value = value
+        self._fix(node, {"Transmission Weight": 0, "Emission Strength": 0, "Alpha": 1})
         self._redirect(targets, shader)
+
+    def _glow(self, node: Any) -> Any:
+        """A Principled node's emission alone."""
+        inputs = node.inputs
+        if not any(nodes.may_differ(inputs[layer], 0) for layer in ("Coat Weight", "Sheen Weight")):
+            return self.add("Emission", inputs["Emission Color"], inputs["Emission Strength"])
+        # Those layers tint and dim it by angle. Only the node itself knows how, so a faint copy glows the stronger.
+        twin = self.add("BsdfPrincipled", *inputs)
+        self._glows.add(twin.node)
+        self._fix(twin.node, {"Transmission Weight": 0, "Subsurface Weight": 0, "Alpha": 1})
+        stronger = self.add("Math", inputs["Emission Strength"], 1 / _FAINT, operation="MULTIPLY")
+        self._tree.links.new(stronger, twin.node.inputs["Emission Strength"])
+        return self.add("MixShader", _FAINT, None, twin)
+
+    def _fix(self, node: Any, values: dict[str, float]) -> None:
+        for name, value in values.items():
+            for link in node.inputs[name].links:
+                self._tree.links.remove(link)
+            node.inputs[name].default_value = value
 
     @staticmethod
     def _targets(node: Any) -> list[Any]:

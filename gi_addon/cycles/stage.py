@@ -10,18 +10,14 @@ import numpy as np
 from mathutils import Vector
 
 from ..scene import nodes
-from ..scene.snapshot import Snapshot, link_states
+from ..scene.freezing import freeze_drivers
+from ..scene.snapshot import Snapshot
 from ..settings.loading import ruled
 from ..settings.schema import Settings
 from . import shading
+from .linking import RAYS
+from .recentring import recentre
 from .render_settings import set_bounces
-
-RAYS = ("visible_diffuse", "visible_glossy", "visible_transmission", "visible_volume_scatter", "visible_shadow")
-
-
-def set_link_state(collection: Any, obj: Any, state: str) -> None:
-    collection.objects.link(obj)
-    collection.collection_objects[len(collection.objects) - 1].light_linking.link_state = state
 
 
 class Stage:
@@ -30,6 +26,7 @@ class Stage:
     def __init__(self, scene: Any, snapshot: Snapshot, settings: Settings) -> None:
         self.scene, self.snapshot, self._settings = scene, snapshot, settings
         level = snapshot.level
+        freeze_drivers(scene, bpy.context.view_layer)
         self._world = scene.world or _black_world()
         self._darkness = _black_world()
         self._stand_ins: dict[Any, Any] = {}
@@ -47,10 +44,9 @@ class Stage:
             obj = snapshot.objects[lamp.source]
             if lamp.source not in self._lights:
                 obj.data = obj.data.copy()  # lamps that share data may differ in mode
-                obj.data.animation_data_clear()
                 self.adopt_lamp(lamp.source)
         if level.origin.any():
-            self._recentre()
+            self._stand_ins = recentre(scene, snapshot)
 
     def adopt_lamp(self, name: str) -> None:
         """Take a lamp object's present values as its own."""
@@ -144,43 +140,6 @@ class Stage:
             material.use_nodes = True
         if ghost or emits or bounce != 1 or any(map(nodes.transmits, nodes.used_nodes(material))):
             self._gains[name] = [(socket, emission) for socket in shading.rewrite(material, bounce, emission, ghost)]
-
-    def _recentre(self) -> None:
-        """Replace the scene by an instance of itself, moved to the origin.
-
-        Moving the objects themselves would change what their constraints and node trees compute.
-        """
-        snapshot, root = self.snapshot, self.scene.collection
-        states = {collection: link_states(collection) for collection in snapshot.link_collections}
-        level = snapshot.level
-        placed: list[Any] = [*level.instances, *level.lamps]
-        instancers = {snapshot.objects[entry.owner] for entry in placed if entry.owner != entry.source}
-        plain = [obj for obj in snapshot.top_level if obj not in instancers]
-        stand_ins = []
-        # Cycles reads an instance's visibility and light links from its outermost instancer.
-        for owner, objects in [(None, plain), *((obj, [obj]) for obj in snapshot.top_level if obj in instancers)]:
-            stand_in = bpy.data.objects.new("GI Baker stage", None)
-            stand_in.location = -level.origin
-            stand_in.instance_type = "COLLECTION"
-            stand_in.instance_collection = bpy.data.collections.new("GI Baker stage")
-            if owner and owner.instance_type in ("VERTS", "FACES"):
-                objects = [owner, *owner.children]
-            for obj in objects:
-                stand_in.instance_collection.objects.link(obj)
-            if owner:
-                self._stand_ins[owner] = stand_in
-                for ray in RAYS:
-                    setattr(stand_in, ray, getattr(owner, ray))
-                for collection, state in states.items():
-                    if owner in state:
-                        set_link_state(collection, stand_in, state[owner])
-            stand_ins.append(stand_in)
-        for child in list(root.children):
-            root.children.unlink(child)
-        for obj in list(root.objects):
-            root.objects.unlink(obj)
-        for stand_in in stand_ins:
-            root.objects.link(stand_in)
 
 
 def _black_world() -> Any:

@@ -56,14 +56,24 @@ class Lamp:
     source: str
     kind: str  # SUN, POINT, SPOT or AREA
     matrix: Array
-    color: tuple[float, ...]
-    power: float  # Blender's strength or watts
+    tint: tuple[float, ...]  # its colour, with its temperature's
+    strength: float  # Blender's strength or watts, with its exposure
     spot_angle: float  # the whole cone, radians
     mode: str
     bounce_multiplier: float
     spot_blend: float = 0.0  # the share of the cone over which it fades
     radius: float = 0.0
     angle: float = 0.0  # that a sun's disc fills, radians
+    gain: tuple[float, ...] = (1.0, 1.0, 1.0)  # RGB by which its nodes, and its size unless normalised, scale it
+
+    @property
+    def power(self) -> float:
+        """Of a lamp with no nodes that gives the same light."""
+        return self.strength * max(self.gain, key=abs)
+
+    @property
+    def color(self) -> tuple[float, ...]:
+        return tuple((np.multiply(self.tint, self.gain) / (max(self.gain, key=abs) or 1)).tolist())
 
     def described(self) -> dict[str, Any]:
         """As in the manifest."""
@@ -74,6 +84,7 @@ class Lamp:
             "position": self.matrix[:3, 3].tolist(),
             "direction": unit(-self.matrix[:3, 2]).tolist(),
             "color": list(self.color),
+            "gain": list(self.gain),
         } | {key: getattr(self, key) for key in same}
 
 
@@ -85,6 +96,7 @@ class Level:
     surfaces: dict[str, Surface] = field(default_factory=lambda: {"": Surface()})
     meters_per_unit: float = 1.0
     left_out: dict[str, str] = field(default_factory=dict)  # object name → why
+    anchored: bool = False  # its shaders would show a move to the origin
 
     @cached_property
     def bounds(self) -> Array:
@@ -98,7 +110,7 @@ class Level:
     @cached_property
     def origin(self) -> Array:
         """The point from which light is traced, so that single precision suffices far from home."""
-        if not self.instances:
+        if self.anchored or not self.instances:
             return np.zeros(3)
         baked = self.bounds[[number for number, i in enumerate(self.instances) if i.baked] or slice(None)]
         low, high = baked.min(axis=(0, 1)), baked.max(axis=(0, 1))
@@ -126,5 +138,7 @@ class Level:
     def clearances(self) -> Array:
         """Per instance, how far above its surface a ray must start to be clear of rounding errors."""
         traced = np.abs(self.bounds - self.origin).max(axis=(1, 2))
-        local = np.abs(self.bounds - np.array([i.matrix[:3, 3] for i in self.instances])[:, None])
+        # An instance's matrix was rounded where it stands, but Cycles works it out afresh at the origin.
+        pivots = np.array([i.matrix[:3, 3] * (i.owner == i.source) for i in self.instances])
+        local = np.abs(self.bounds - pivots[:, None])
         return np.maximum(2e-6 * traced, 1.2e-7 * local.max(axis=(1, 2))) + 2e-5

@@ -9,9 +9,9 @@ import numpy as np
 
 from ..basis.volumes.directions import LEBEDEV_14, LEBEDEV_26
 from ..basis.volumes.harmonics import fit
-from ..cycles.atmosphere import measure_sky, measure_suns
+from ..cycles.atmosphere import measure_sky
 from ..dynamic import atmosphere, occlusion, propagation
-from ..dynamic.atmosphere import Sky, Sun
+from ..dynamic.atmosphere import Sky, Sun, suns_of
 from ..dynamic.occlusion import Prop
 from ..dynamic.scenery import Scenery
 from ..dynamic.transfer import Transfer
@@ -44,7 +44,7 @@ class Unstaged:
         colors = material_colors(plan.snapshot.materials if colored else {})
         if "transfer" not in kinds:
             return Unstaged(colors, Sky.even(0), [])
-        return Unstaged(colors, measure_sky(scene.world), measure_suns(level.lamps, plan.snapshot.objects))
+        return Unstaged(colors, measure_sky(scene.world), suns_of(lamp.described() for lamp in level.lamps))
 
 
 def beam_passes(plan: Plan) -> tuple[Passes, int]:

@@ -3,6 +3,7 @@
 import pickle
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -41,9 +42,8 @@ def _trace(job: str, blender: str, code: str, scene: bytes, batch: bytes, thread
 def _load(job: str, scene: bytes, threads: int) -> None:
     import bpy
 
-    from ..cycles.devices import choose_device
     from ..cycles.meter import Meter
-    from ..cycles.render_settings import neutralise
+    from ..cycles.render_settings import prepare_scene
     from ..cycles.stage import Stage
     from ..scene import packing, properties
     from ..scene.snapshot import take_snapshot
@@ -54,9 +54,10 @@ def _load(job: str, scene: bytes, threads: int) -> None:
     _loaded["folder"] = folder = tempfile.TemporaryDirectory(prefix="gi-farm-", ignore_cleanup_errors=True)
     archive, settings, layer, instances, allow_scripts = pickle.loads(scene)
     packing.unpack(archive, Path(folder.name), allow_scripts)
-    level, device = bpy.context.scene, choose_device(settings.bake.device)
+    level = bpy.context.scene
     bpy.context.window.view_layer = view_layer = level.view_layers[layer]
-    neutralise(level, view_layer, device)
+    # The backend and the GPUs that the settings name are those of another machine.
+    device = prepare_scene(level, view_layer, replace(settings.bake, backend="auto", gpus=()))
     if not device.gpu:
         level.render.threads_mode, level.render.threads = "FIXED", threads
     snapshot = take_snapshot(level, view_layer, settings)

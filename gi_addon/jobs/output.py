@@ -1,6 +1,6 @@
 """Write a bake's images and scene.glb, and describe them for the manifest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -31,6 +31,7 @@ from .plan import Plan
 from .vertex_light import VertexGroup, vertex_groups, vertex_sites
 
 Entries = list[dict[str, Any]]
+VertexOrder = tuple[tuple[int, int], Array, Array]  # the sheet's size, each vertex's texel, and each texel's vertex
 
 
 def write_atlases(plan: Plan, field: Field, scene: SceneFile, folder: Path, kept: Kept | None = None) -> dict[str, Any]:
@@ -60,9 +61,15 @@ def write_atlases(plan: Plan, field: Field, scene: SceneFile, folder: Path, kept
 
 
 def write_vertices(
-    plan: Plan, groups: list[VertexGroup], field: Field, scene: SceneFile, folder: Path, kept: Kept | None = None
+    plan: Plan,
+    groups: list[VertexGroup],
+    field: Field,
+    scene: SceneFile,
+    folder: Path,
+    kept: Kept | None = None,
+    order: VertexOrder | None = None,
 ) -> dict[str, Any]:
-    """The field has the rows of the first groups. Those after them are `kept`."""
+    """The field has the rows of the first groups. Those after them are `kept`. By default, light decides the order."""
     if not groups:
         return {"vertex_lightmap": None, "vertex_instances": []}
     old = [vertex_sites(plan, group, 1e-3) for group in groups if kept and group.copies[0][0] in kept.instances]
@@ -76,7 +83,8 @@ def write_vertices(
         return values
 
     light = encoded("irradiance")
-    size, texel, vertex_at = _shared_order(plan, groups) if plan.shared else _clustered(light, {} if old else field)
+    order = order or (fixed_order(plan, groups) if plan.shared else _clustered(light, {} if old else field))
+    size, texel, vertex_at = order
     geometries = {mesh: scene.add_geometry(mesh) for mesh in dict.fromkeys(group.mesh for group in groups)}
     instances, start = [], 0
     for group in groups:
@@ -89,7 +97,7 @@ def write_vertices(
     return {"vertex_lightmap": sheet, "vertex_instances": instances}
 
 
-def _clustered(light: Array, field: Field) -> tuple[tuple[int, int], Array, Array]:
+def _clustered(light: Array, field: Field) -> VertexOrder:
     # BC6H's error is relative, so likeness is judged on logarithms.
     features = np.log(light + 1e-3 * light.mean() + 1e-12)
     if "light_lateral" in field:
@@ -98,13 +106,13 @@ def _clustered(light: Array, field: Field) -> tuple[tuple[int, int], Array, Arra
     return block_layout(cluster_order(features))
 
 
-def _shared_order(plan: Plan, groups: list[VertexGroup]) -> tuple[tuple[int, int], Array, Array]:
-    """Variants cannot order vertices by their light, since each vertex must keep its texel in all of them."""
-    assert plan.shared
+def fixed_order(plan: Plan, groups: list[VertexGroup]) -> VertexOrder:
+    """An order that does not depend on light. Each vertex has the same texel in every variant."""
+    whole = plan.shared or plan.snapshot
     starts, count = {}, 0
-    for group in vertex_groups(replace(plan, snapshot=plan.shared)):
+    for group in vertex_groups(replace(plan, snapshot=whole)) if plan.shared else groups:
         for number, _ in group.copies:
-            starts[plan.shared.level.instances[number].name], count = count, count + len(group.first)
+            starts[whole.level.instances[number].name], count = count, count + len(group.first)
     size, texel, _ = block_layout(np.arange(count))
     names = [(plan.level.instances[number].name, len(group.first)) for group in groups for number, _ in group.copies]
     texel = np.concatenate([texel[starts[name] :][:vertices] for name, vertices in names])
@@ -113,11 +121,13 @@ def _shared_order(plan: Plan, groups: list[VertexGroup]) -> tuple[tuple[int, int
     return size, texel, vertex_at
 
 
-def write_probe_lit(plan: Plan, scene: SceneFile) -> Entries:
+def write_probe_lit(plan: Plan, scene: SceneFile, lit: Container[str] = ()) -> Entries:
+    """With lightmaps off, that is all but the instances that are `lit` by those of an earlier bake."""
     meshes: dict[Mesh, int] = {}
     entries = []
     for instance in plan.level.instances:
-        if instance.mode == "probe" or (instance.baked and not plan.settings.lightmaps.enabled):
+        unlit = instance.baked and not plan.settings.lightmaps.enabled and instance.name not in lit
+        if instance.mode == "probe" or unlit:
             mesh, matrix = without_shear(plan.level.meshes[instance.mesh], instance.matrix)
             if mesh not in meshes:
                 meshes[mesh] = scene.add_mesh(scene.add_geometry(mesh))
@@ -164,13 +174,6 @@ def write_figures(figures: list[Figure], folder: Path) -> Entries:
         names = {"name": figure.armature.name, "objects": [obj.name for obj in figure.meshes]}
         entries.append(names | {"file": file, "capsules": figure.capsules})
     return entries
-
-
-def describe_lamps(plan: Plan) -> Entries:
-    return [
-        lamp.described() | {"mode": plan.lamp_mode(lamp), "channel": plan.channels.get(lamp.source)}
-        for lamp in plan.level.lamps
-    ]
 
 
 def _add_node(plan: Plan, scene: SceneFile, instance: Instance, mesh: int, matrix: Array) -> dict[str, Any]:

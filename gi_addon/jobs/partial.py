@@ -1,6 +1,6 @@
 """What Bake Selected keeps of the last bake."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from ..geometry.arrays import Array, members
 from ..lightmaps.pixels import first_pixels
 from ..lightmaps.sites import Sites
 from ..lightmaps.texels import Texels, gather
+from ..probes.sources import VolumeSource
 from ..store.decoder import Bake
 from ..store.manifest import reading
 from ..store.probes import read_volume
@@ -21,33 +22,28 @@ from .plan import Plan
 class Kept:
     """All but the named objects, volumes and clouds. What is new, moved or reshaped has no light to keep."""
 
-    def __init__(self, plan: Plan, folder: Path, names: Sequence[str]) -> None:
-        self._plan, self._bake, level, chosen = plan, Bake(folder), plan.level, set(names)
+    def __init__(self, plan: Plan, folder: Path) -> None:
+        self._plan, self._bake, level, chosen = plan, Bake(folder), plan.level, set(plan.only)
         self._found: dict[str, Any] = {}  # about the sheet that is being written
-        sources: list[Any] = [*plan.sources.volumes, *plan.sources.clouds]
-        known = [(i.name, i.owner, i.source) for i in level.instances] + [(s.entry.name, s.object) for s in sources]
-        if not plan.settings.variants and (unknown := chosen.difference(*known)):
-            raise InputError(f"{min(unknown)!r} is no object, volume or point cloud of this bake")
         if plan.settings.lightmaps.enabled and self._bake.layers and set(self._bake.layers) != set(plan.layers):
             raise InputError("The layers have changed since the last bake, so none of it can be kept; bake everything")
         shapes = {entry["name"]: entry.get("shape") for entry in self._bake.entries}
         self.instances = {
             number
-            for number, instance in enumerate(level.instances)
-            if chosen.isdisjoint(known[number]) and shapes.get(instance.name) == level.shape_of(instance)
+            for number, i in enumerate(level.instances)
+            if chosen.isdisjoint((i.name, i.owner, i.source)) and shapes.get(i.name) == level.shape_of(i)
         }
-        spared = {source.entry.name for source in sources if chosen.isdisjoint((source.entry.name, source.object))}
-        self.entries = {
-            e["name"]: e for key in ("volumes", "probes") for e in self._bake.manifest[key] if e["name"] in spared
-        }
+
+        def spared(sources: list[Any], key: str, fits: Callable[[Any, dict[str, Any]], bool]) -> dict[str, Any]:
+            old = {entry["name"]: entry for entry in self._bake.manifest[key]}
+            left = (s for s in sources if s.entry.name in old and chosen.isdisjoint((s.entry.name, s.object)))
+            return {s.entry.name: old[s.entry.name] for s in left if fits(s, old[s.entry.name])}
+
         with reading(folder):
-            old = [self.entries.get(source.entry.name, {}) for source in plan.sources.volumes]
-            self.volumes = {e["name"]: read_volume(e, folder, whole=True) for e in old if "kind" in e}
-        self.clouds = {
-            s.entry.name: c
-            for s in plan.sources.clouds
-            if s.entry.name in spared and (c := self._bake.clouds.get(s.entry.name))
-        }
+            volumes = spared(plan.sources.volumes, "volumes", _same_volume)
+            clouds = spared(plan.sources.clouds, "probes", lambda source, entry: source.entry.direct == entry["direct"])
+            self.volumes = {name: read_volume(entry, folder, whole=True) for name, entry in volumes.items()}
+        self.clouds, self.entries = {name: self._bake.clouds[name] for name in clouds}, volumes | clouds
 
     def restore(self, atlas: int, layer: str, pixels: Array) -> None:
         """Put the kept light into an atlas's (pixels, channels) encoded values."""
@@ -77,3 +73,12 @@ class Kept:
             texels, sites = gather(plan.level, plan.layout, range(atlas, atlas + 1), lambda mesh: None)
             self._found.update(atlas=atlas, texels=(texels, sites, np.isin(sites.instance, list(self.instances))))
         return self._found["texels"]
+
+
+def _same_volume(source: VolumeSource, old: dict[str, Any]) -> bool:
+    """Whether a manifest's volume has these probes, and holds the same kind of light in them."""
+    entry, grid = source.entry, source.grid
+    holds = entry.kind, entry.stored_encoding, entry.direct and entry.kind != "propagation", list(grid.resolution)
+    box = {"center": grid.center, "size": grid.size, "axes": grid.axes.T}
+    placed = all(np.allclose(old[key], values, atol=1e-5) for key, values in box.items())
+    return placed and holds == tuple(old[key] for key in ("kind", "encoding", "direct", "resolution"))

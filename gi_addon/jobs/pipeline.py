@@ -1,7 +1,6 @@
 """A whole bake, from a plan to a sealed staging folder."""
 
 import tempfile
-from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -15,15 +14,16 @@ from ..scene.figures import read_figures
 from ..scene.materials import export_materials
 from ..store.folder import claimed_folder, seal, variant_name
 from ..store.glb import Glb
-from ..store.keeping import keep_lightmaps, merged
-from ..store.manifest import FORMAT, VERSION, Manifest
+from ..store.keeping import has_lightmaps, keep_lightmaps, merged, with_probe_lit
+from ..store.manifest import FORMAT, VERSION, Manifest, reading
 from ..store.scene_file import SceneFile
 from . import output
 from .atlases import atlas_cost, bake_atlases
 from .changing import ChangingBaker, Unstaged
 from .farm import DaskFarm
 from .partial import Kept
-from .plan import Plan
+from .plan import Plan, describe_lamps
+from .previous import working_space
 from .probes import ProbeBaker, probe_cost
 from .progress import Progress
 from .tracing import Tracer
@@ -32,19 +32,17 @@ from .vertex_light import bake_vertices, vertex_cost, vertex_groups
 _WRITING = 1e-5  # guessed seconds per triangle
 
 
-def bake(scene: Any, plan: Plan, staging: Path, progress: Progress, only: Sequence[str] = ()) -> None:
-    """With `only`, the other objects, volumes and clouds keep the light that the folder has for them."""
+def bake(scene: Any, plan: Plan, staging: Path, progress: Progress) -> None:
     with ExitStack() as stack:
         farm = stack.enter_context(DaskFarm(plan, progress)) if plan.settings.bake.scheduler else None
-        seal(staging, _bake(scene, plan, staging, progress, only, farm))
+        seal(staging, _bake(scene, plan, staging, progress, farm))
 
 
-def _bake(
-    scene: Any, plan: Plan, staging: Path, progress: Progress, only: Sequence[str], farm: DaskFarm | None
-) -> Manifest:
+def _bake(scene: Any, plan: Plan, staging: Path, progress: Progress, farm: DaskFarm | None) -> Manifest:
     settings, folder = plan.settings, claimed_folder(staging)
-    kept = Kept(plan, folder, only) if only else None
-    old = None if settings.lightmaps.enabled else keep_lightmaps(folder, staging)
+    kept, old = Kept(plan, folder) if plan.only else None, None
+    if plan.previous and has_lightmaps(plan.previous) and not settings.lightmaps.enabled:
+        old = keep_lightmaps(plan.previous, folder, staging)
     # Materials are read before the stage rewrites them.
     with progress.step("Converting materials", "materials"), tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch) / "materials.glb"
@@ -76,7 +74,11 @@ def _bake(
         contents |= output.write_atlases(plan, atlases.field, scene_file, staging, kept)
         contents |= output.write_vertices(plan, groups + spared_groups, vertices, scene_file, staging, kept)
         contents |= output.write_probes(plan, volumes, clouds, staging, kept)
-        if not old:
+        if old:
+            with reading(folder):
+                lit = {entry["name"] for entry in (*old["instances"], *old["vertex_instances"])}
+                old = with_probe_lit(old, staging, scene_file.glb, output.write_probe_lit(plan, scene_file, lit))
+        else:
             contents["probe_instances"] = output.write_probe_lit(plan, scene_file)
             scene_file.glb.write(staging / "scene.glb")
     manifest: Manifest = _head(plan) | contents | {"partial": bool(kept), "material_colors": unstaged.colors}
@@ -91,7 +93,10 @@ def _bake(
         "seconds": progress.seconds,
     }
     manifest["stats"] |= farm.stats if farm else {}
-    return merged(manifest, old) if old else manifest
+    if not old:
+        return manifest
+    with reading(folder):
+        return merged(manifest, old, {i.name: plan.level.shape_of(i) for i in plan.level.instances if i.baked})
 
 
 def _head(plan: Plan) -> Manifest:
@@ -104,13 +109,13 @@ def _head(plan: Plan) -> Manifest:
         "format": FORMAT,
         "version": VERSION,
         "scene": "scene.glb",
-        "lamps": output.describe_lamps(plan),
+        "lamps": describe_lamps(plan.level, plan.channels),
         "variant": plan.variant and asdict(plan.variant),
         "variants": [{"name": variant.name, "folder": variant_name(variant.name)} for variant in others],
         "warnings": report["warnings"],
         "left_out": report["left_out"],
         "meters_per_unit": plan.level.meters_per_unit,
-        "color_space": bpy.data.colorspace.working_space if bpy.app.version >= (5, 0) else "Linear Rec.709",
+        "color_space": working_space(),
         "blender": bpy.app.version_string,
         "settings": resolved,
         "fingerprint": plan.fingerprint,

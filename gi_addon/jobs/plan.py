@@ -1,6 +1,8 @@
 """Everything that is decided before light is traced."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,8 +11,9 @@ from .. import limits
 from ..atlas.layout import Layout, lay_out
 from ..basis import LAYERS
 from ..cycles.denoiser import choose_denoiser
-from ..cycles.devices import Device, choose_device
-from ..cycles.render_settings import neutralise
+from ..cycles.devices import Device
+from ..cycles.lamps import measured
+from ..cycles.render_settings import prepare_scene
 from ..errors import InputError, Notice
 from ..geometry.arrays import Array
 from ..geometry.level import Lamp, Level
@@ -28,9 +31,11 @@ from ..scene.checks import file_notices
 from ..scene.fingerprint import Fingerprint, fingerprint
 from ..scene.snapshot import Snapshot, take_snapshot
 from ..scene.volumes import read_sources
-from ..settings.schema import Settings
+from ..settings.schema import Bake, Settings
 from ..settings.variants import Variant, find_variant
 from ..store.cache import Cache
+from ..store.manifest import Manifest
+from .previous import previous_bake, selected_names
 from .progress import Progress
 
 _PLANNING = 0.08  # of the progress bar
@@ -52,6 +57,8 @@ class Plan:
     cache: Cache = field(default_factory=Cache)
     variant: Variant | None = None
     shared: Snapshot | None = None  # of all that any variant shows, if there are variants
+    previous: Manifest | None = None  # of the bake whose light is kept in part
+    only: tuple[str, ...] = ()  # the objects, volumes and clouds to trace, if the others keep their light
     allow_scripts: bool = False
     _blockers: dict[int, Blockers] = field(default_factory=dict)
 
@@ -65,7 +72,7 @@ class Plan:
         return {need for layer in self.layers for need in LAYERS[layer].NEEDS}
 
     def lamp_mode(self, lamp: Lamp) -> str:
-        return "baked" if lamp.mode == "shadowmask" and lamp.source not in self.channels else lamp.mode
+        return _lamp_mode(lamp, self.channels)
 
     def tangents(self, mesh: Mesh) -> Array | None:
         return corner_tangents(mesh, self.level.surfaces) if "tangent" in self.needs else None
@@ -115,33 +122,47 @@ class Plan:
 
 
 def make_plan(
-    scene: Any, view_layer: Any, settings: Settings, progress: Progress, cache: Cache | None = None, variant: str = ""
+    scene: Any,
+    view_layer: Any,
+    settings: Settings,
+    progress: Progress,
+    cache: Cache | None = None,
+    variant: str = "",
+    *,
+    only: Sequence[str] = (),
+    folder: Path | None = None,
+    ticked_gpus: Sequence[str] = (),
 ) -> Plan:
-    """The scene is left as the `variant` of that name shows it."""
-    device, cache = choose_device("cpu" if settings.bake.scheduler else settings.bake.device), cache or Cache()
-    denoiser, chosen = (
-        choose_denoiser(settings.lightmaps.denoise),
-        find_variant(settings.variants, variant) if variant else None,
-    )
+    """The scene is left as the `variant` of that name shows it.
+
+    With `only`, or with lightmaps off, the rest keeps the light of the bake in `folder`, if that still suits the lamps.
+    """
+    cache, denoiser = cache or Cache(), choose_denoiser(settings.lightmaps.denoise)
+    chosen = find_variant(settings.variants, variant) if variant else None
     with progress.step("Reading the scene", "snapshot"):
         untouched = fingerprint(scene, view_layer, asdict(chosen) if chosen else None)
-        neutralise(scene, view_layer, device)
         # UVs and probe grids are made for all that any variant shows, so that each variant gets the same.
         with variants.apply(scene, view_layer, variants.everything(settings.variants)):
+            device = prepare_scene(scene, view_layer, _own_device(settings), ticked_gpus)
             snapshot = whole = take_snapshot(scene, view_layer, settings)
             sources = read_sources(scene, view_layer, whole, settings)
         if settings.variants:
             variants.apply(scene, view_layer, chosen or Variant(""))
             snapshot = take_snapshot(scene, view_layer, settings)
         level = snapshot.level
+        level.lamps[:] = measured(level.lamps, snapshot.objects, level.meters_per_unit)
         _require_bakeable(level, settings, sources)
+        channels, crowded = assign_channels(level)
+        only = selected_names(only, whole, sources)
+        previous, retraced = previous_bake(folder, only, settings, describe_lamps(level, channels), bool(chosen))
+    if retraced:
+        only, settings = (), replace(settings, lightmaps=replace(settings.lightmaps, enabled=True))
     with progress.step("Unwrapping", "unwrap"):
         mapped = whole.level if settings.lightmaps.enabled else replace(level, instances=[])
         layout = lay_out(mapped, settings, lambda done: progress.mark("Unwrapping", _PLANNING * done), cache)
         if settings.variants and settings.lightmaps.enabled:
             layout = layout.for_part(whole.level, level)
     with progress.step("Checking", "check"):
-        channels, crowded = assign_channels(level)
         notices = [*file_notices(scene, snapshot, settings), *orientation_notices(level), *layout.notices, *crowded]
     if "shadowmask" in settings.layers and not channels:
         message = "No lamp is in Shadowmask mode, so the shadowmask is empty. Set the mode of the lamps that need it."
@@ -155,13 +176,32 @@ def make_plan(
         layout,
         layers,
         channels,
-        notices,
+        [*notices, *retraced],
         sources,
         untouched,
         cache,
         chosen,
         whole if settings.variants else None,
+        previous,
+        tuple(only) if previous else (),
     )
+
+
+def describe_lamps(level: Level, channels: dict[str, int]) -> list[dict[str, Any]]:
+    """As in the manifest."""
+    return [
+        lamp.described() | {"mode": _lamp_mode(lamp, channels), "channel": channels.get(lamp.source)}
+        for lamp in level.lamps
+    ]
+
+
+def _lamp_mode(lamp: Lamp, channels: dict[str, int]) -> str:
+    return "baked" if lamp.mode == "shadowmask" and lamp.source not in channels else lamp.mode
+
+
+def _own_device(settings: Settings) -> Bake:
+    """With a farm, this machine traces next to nothing."""
+    return replace(settings.bake, device="cpu") if settings.bake.scheduler else settings.bake
 
 
 def _require_bakeable(level: Level, settings: Settings, sources: Sources) -> None:

@@ -67,7 +67,8 @@ class Job(Running):
                 stack.callback(self._claim.release)
             folder = tempfile.TemporaryDirectory(prefix="gi-bake-", ignore_cleanup_errors=True)
             self._folder = Path(stack.enter_context(folder))
-            self._request = replace(prepare(self._folder), staging=str(self._claim.staging) if self._claim else "")
+            staging = str(self._claim.staging) if self._claim else ""
+            self._request = replace(prepare(self._folder), staging=staging, ticked_gpus=ticked_gpus())
             job = {"request": asdict(self._request), "path": [path for path in sys.path if Path(path).is_absolute()]}
             (self._folder / "job.json").write_text(json.dumps(job | {"worker": self._WORKER}), encoding="utf-8")
             self._events = stack.enter_context((self._folder / "events.jsonl").open("w+b", buffering=0))
@@ -125,6 +126,15 @@ class Job(Running):
 
 class RelightJob(Job):
     _WORKER = "jobs.relight_worker"
+
+
+def ticked_gpus() -> list[str]:
+    """From the Preferences of the Blender that this runs in, if any. A worker starts with the factory's."""
+    bpy = sys.modules.get("bpy")
+    if not (cycles := bpy and bpy.context.preferences.addons.get("cycles")):
+        return []
+    saved = cycles.preferences
+    return [gpu.id for gpu in saved.devices if gpu.use and gpu.type == saved.compute_device_type]
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:

@@ -7,8 +7,11 @@ from typing import Any
 
 import bpy
 
-from ..cycles.atmosphere import measure_sky, measure_suns
+from ..cycles.atmosphere import measure_sky
+from ..cycles.lamps import measured
+from ..dynamic.atmosphere import suns_of
 from ..scene import loading, properties
+from ..scene.freezing import drop_animation, freeze_values
 from ..scene.snapshot import take_snapshot
 from ..settings.loading import resolve
 from ..store.folder import seal
@@ -24,6 +27,7 @@ def run(request: Request, send: Callable[..., None]) -> dict[str, Any]:
         properties.register()
         loading.load(Path(request.scene), request.allow_scripts)
     if not request.bake:
+        drop_animation()
         sky = measure_sky(next(world for world in bpy.data.worlds if world.use_fake_user or world.library))
         return {"radiance": sky.radiance.tolist(), "glare": sky.glare.tolist()}
     relight_open_scene(request, progress)
@@ -34,8 +38,10 @@ def relight_open_scene(request: Request, progress: Progress | None = None) -> No
     progress = progress or Progress(lambda step: None)
     scene, staging = bpy.context.scene, Path(request.staging)
     with progress.step("Measuring the sky", "sky"):
+        freeze_values(scene, bpy.context.view_layer)
         snapshot = take_snapshot(scene, bpy.context.view_layer, resolve(request.overrides), lamps_only=True)
-        sky, suns = measure_sky(scene.world), measure_suns(snapshot.level.lamps, snapshot.objects)
+        lamps = measured([lamp for lamp in snapshot.level.lamps if lamp.kind == "SUN"], snapshot.objects, 1)
+        sky, suns = measure_sky(scene.world), suns_of(lamp.described() for lamp in lamps)
     with progress.step("Relighting", "relight"):
         manifest = relight(Path(request.bake), staging, sky, suns)
     seal(staging, manifest | {"stats": manifest["stats"] | {"paths": 0, "seconds": progress.seconds}})

@@ -19,6 +19,7 @@ class Request:
     exports: dict[str, str] = field(default_factory=dict)  # each target's staging folder; `scene` is then a bake
     variant: str = ""  # empty for the scene as it is
     only: list[str] = field(default_factory=list)  # for a partial bake, the objects, volumes and clouds to trace
+    ticked_gpus: list[str] = field(default_factory=list)  # Cycles' ids, from the artist's Preferences
     cache: str = ""  # its folder
     bake: str = ""  # the folder that is relit; `scene` is then the atmosphere
 

@@ -14,6 +14,7 @@ from ..scene import loading, properties
 from ..settings.loading import resolve
 from ..settings.schema import is_remote
 from ..store.cache import Cache
+from ..store.folder import claimed_folder
 from . import pipeline
 from .plan import Plan, make_plan
 from .progress import Progress
@@ -62,7 +63,9 @@ def load(request: Request, progress: Progress) -> Plan:
         advice = "if that is yours, repeat it with --set bake.scheduler=…, and otherwise set it to nothing"
         raise InputError(f"The file names the Dask scheduler {settings.bake.scheduler}; {advice}")
     cache = Cache(Path(request.cache), settings.bake.cache_size * 2**30, programs()) if request.cache else Cache()
-    plan = make_plan(scene, bpy.context.view_layer, settings, progress, cache, request.variant)
+    folder = claimed_folder(Path(request.staging)) if request.staging else None
+    wishes: dict[str, Any] = {"only": request.only, "folder": folder, "ticked_gpus": request.ticked_gpus}
+    plan = make_plan(scene, bpy.context.view_layer, settings, progress, cache, request.variant, **wishes)
     return replace(plan, allow_scripts=request.allow_scripts)
 
 
@@ -72,5 +75,5 @@ def run(request: Request, send: Callable[..., None]) -> dict[str, Any]:
     report = plan.report()
     send(report=report)
     if request.staging:
-        pipeline.bake(bpy.context.scene, plan, Path(request.staging), progress, request.only)
+        pipeline.bake(bpy.context.scene, plan, Path(request.staging), progress)
     return report

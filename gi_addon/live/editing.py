@@ -98,7 +98,7 @@ class Editor:
         self.stage.scene.collection.objects.link(obj)
         self._added.add(obj)
         self._names[obj], self.plan.snapshot.objects[name] = name, obj
-        blank = {"kind": "POINT", "matrix": np.eye(4), "color": (1, 1, 1), "power": 0, "spot_angle": 0}
+        blank = {"kind": "POINT", "matrix": np.eye(4), "tint": (1, 1, 1), "strength": 0, "spot_angle": 0}
         self.plan.level.lamps.append(Lamp(name, name, name, mode="baked", bounce_multiplier=1, **blank))  # type: ignore[arg-type]
         self.stage.adopt_lamp(name)
 
@@ -146,6 +146,8 @@ class Editor:
             stretch = length(matrix[:3, :3].T) / length(saved[:3, :3].T)
             self.outdated |= bool(np.abs(np.log(stretch)).max() > _LIKE_SCALE)
             motions |= dict.fromkeys(solid, matrix @ np.linalg.inv(self._placed[name]))
+        # In a recentred level, the stage has fixed what this object's coordinates lack.
+        self.outdated |= obj in self._guides and bool(level.origin.any())
         # Its children are sent by themselves, if they have moved.
         for child in self._children.pop(obj, ()):
             if child.parent == obj and self._names.get(child) not in self._sources:

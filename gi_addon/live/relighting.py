@@ -28,7 +28,7 @@ class Relighter:
             raise InputError("The live bake relights lightmaps and vertices, and this scene bakes neither")
         with progress.step("Converting materials", "materials"):
             self._vertices = VertexLight(plan)
-            self.sizes = write_unlit(plan, self._vertices.groups, self._vertices.count, folder)
+            self.sizes = write_unlit(plan, self._vertices, folder)
         self.editor = Editor(scene, plan)
         with progress.step("Placing samples", "place"):
             self.lightmap = Lightmap(plan) if plan.layout.sizes else None

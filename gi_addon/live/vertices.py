@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..geometry.arrays import Array
+from ..jobs.output import fixed_order
 from ..jobs.plan import Plan
 from ..jobs.vertex_light import bake_vertices, vertex_groups
-from ..lightmaps.clustering import block_layout
 from ..lightmaps.pixels import first_pixels
 from .pacing import QUIET, LiveTracer, Pace
 from .refining import STEP, Update
@@ -25,8 +25,8 @@ class VertexLight:
         self._start = dict(zip(self._single, np.cumsum([0, *counts]).tolist(), strict=False))
         self._runs = dict.fromkeys(self._single, 0)
         self._light = np.zeros((self.count, 3), np.float32)
-        # Vertices of equal light, as in the unlit bake, stay in their order.
-        self._pixel = block_layout(np.arange(self.count))[1] + first_pixels(plan.layout.sizes)[-1] if counts else None
+        self.order = fixed_order(plan, self.groups) if counts else None
+        self._pixel = self.order[1] + first_pixels(plan.layout.sizes)[-1] if self.order else None
 
     def restart(self) -> None:
         self._runs = dict.fromkeys(self._single, 0)

@@ -1,6 +1,7 @@
 """Evaluate a scene as a render does, which `evaluated_depsgraph_get` does not."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import bpy
@@ -48,3 +49,18 @@ def with_render_depsgraph(scene: Any, view_layer: Any, visit: Callable[[Any], T]
     if errors:
         raise errors[0]
     return results[0]
+
+
+@contextmanager
+def evaluated_alone(scene: Any, objects: Iterable[Any]) -> Iterator[Any]:
+    """A dependency graph of these objects alone, hidden or not. For a copy of the file: it unhides them."""
+    helper = bpy.data.scenes.new("GI Baker helpers")
+    helper.frame_current = scene.frame_current
+    try:
+        for obj in objects:
+            helper.collection.objects.link(obj)
+            obj.hide_viewport = False
+        helper.view_layers[0].update()
+        yield helper.view_layers[0].depsgraph
+    finally:
+        bpy.data.scenes.remove(helper)

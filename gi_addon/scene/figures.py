@@ -16,6 +16,7 @@ from ..geometry.arrays import Array, length, perpendicular, unit
 from ..geometry.mesh import transform_points
 from ..settings.loading import ruled
 from ..settings.schema import Settings
+from .evaluation import evaluated_alone
 from .materials import export_gltf
 from .meshes import read_triangles
 from .snapshot import Snapshot
@@ -57,15 +58,18 @@ def read_figures(snapshot: Snapshot, settings: Settings) -> list[Figure]:
         if instance.owner == instance.source and (armature := armature_of(snapshot.objects[instance.owner])):
             worn[armature].append(instance)
     figures = []
-    for armature, instances in worn.items():
-        meshes = [snapshot.objects[instance.owner] for instance in instances]
-        wishes = {ruled(settings.objects, obj.name).get("capsules") for obj in (armature, *meshes)}
-        shapes = [(o.parent_bone, shape_of(o, np.array(o.matrix_world))) for o in capsule_objects(armature)]
-        if True in wishes and not shapes:
-            corners = [transform_points(level.meshes[i.mesh].positions, i.matrix) for i in instances]
-            shapes = _fitted(armature, meshes, np.concatenate(corners))
-        if shapes and False not in wishes:
-            figures.append(Figure(armature, meshes, [_described(armature, *shape) for shape in shapes]))
+    # What the viewport hides has no pose but the one that it was last seen in.
+    with evaluated_alone(bpy.context.scene, {o for rig in worn for o in (rig, *capsule_objects(rig))}) as depsgraph:
+        for armature, instances in worn.items():
+            meshes, posed = [snapshot.objects[i.owner] for i in instances], armature.evaluated_get(depsgraph)
+            wishes = {ruled(settings.objects, obj.name).get("capsules") for obj in (armature, *meshes)}
+            capsules = (obj.evaluated_get(depsgraph) for obj in capsule_objects(armature))
+            shapes = [(obj.parent_bone, shape_of(obj, np.array(obj.matrix_world))) for obj in capsules]
+            if True in wishes and not shapes:
+                corners = [transform_points(level.meshes[i.mesh].positions, i.matrix) for i in instances]
+                shapes = _fitted(posed, meshes, np.concatenate(corners))
+            if shapes and False not in wishes:
+                figures.append(Figure(armature, meshes, [_described(posed, *shape) for shape in shapes]))
     return figures
 
 

@@ -134,6 +134,11 @@ def fingerprint(scene: Any, view_layer: Any, variant: Choices | None = None) -> 
     return Fingerprinter().take(scene, view_layer, variant)
 
 
+def shader_digest(block: Any) -> str:
+    """Of the nodes that a material, lamp or world uses."""
+    return digest(Fingerprinter()._shader(block))
+
+
 def pose(obj: Any) -> Any:
     """The world matrix without constraints. `matrix_world` is not kept up for objects that the viewport hides."""
     return pose(obj.parent) @ obj.matrix_parent_inverse @ obj.matrix_basis if obj.parent else obj.matrix_basis

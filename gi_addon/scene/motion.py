@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-_MOVING = ("location", "rotation_", "scale", "delta_", "pose.", "key_blocks", "eval_time", "constraints")
+MOVING = ("location", "rotation_", "scale", "delta_", "pose.", "key_blocks", "eval_time", "constraints")
 
 
 def is_animated(obj: Any, seen: frozenset[Any] = frozenset()) -> bool:
@@ -24,10 +24,19 @@ def _is_keyed(block: Any) -> bool:
     if animation is None:
         return False
     for curve in animation.drivers:
-        if curve.data_path.startswith(_MOVING) and "frame" in curve.driver.expression:
+        if curve.data_path.startswith(MOVING) and "frame" in curve.driver.expression:
             return True
-    users = [animation, *(strip for track in animation.nla_tracks for strip in track.strips)]
-    return any(_varies(curve) for user in users if user.action for curve in _curves(user))
+    return any(map(_varies, keyed_curves(animation)))
+
+
+def keyed_curves(animation: Any) -> Iterator[Any]:
+    """The curves of a block's action, and of its NLA strips."""
+    strips = [strip for track in animation.nla_tracks for strip in track.strips]
+    for strip in strips:
+        strips += strip.strips
+    for user in (animation, *strips):
+        if user.action:
+            yield from _curves(user)
 
 
 def _curves(user: Any) -> Iterator[Any]:
@@ -42,7 +51,7 @@ def _curves(user: Any) -> Iterator[Any]:
 
 def _varies(curve: Any) -> bool:
     """A lone key, or keys that all agree, move nothing; importers leave many of those."""
-    if curve.mute or not curve.data_path.startswith(_MOVING):
+    if curve.mute or not curve.data_path.startswith(MOVING):
         return False
     keys = np.empty(2 * len(curve.keyframe_points), np.float32)
     curve.keyframe_points.foreach_get("co", keys)

@@ -18,8 +18,8 @@ def output_node(block: Any) -> Any:
     return tree and tree.get_output_node("CYCLES")
 
 
-def upstream(sockets: Iterable[Any]) -> Iterator[Any]:
-    """The nodes that feed these inputs, those inside groups too, nearest first."""
+def upstream(sockets: Iterable[Any], muted: bool = False) -> Iterator[Any]:
+    """The nodes that feed these inputs, those inside groups too, nearest first. `muted` ones only pass a value on."""
     waiting, seen = list(sockets), set()
     for socket in waiting:
         for link in socket.links:
@@ -28,9 +28,9 @@ def upstream(sockets: Iterable[Any]) -> Iterator[Any]:
                 continue
             seen.add(node)
             waiting += node.inputs
-            if node.mute:
+            if node.mute and not muted:
                 continue
-            if node.type == "GROUP" and node.node_tree:
+            if getattr(node, "node_tree", None) and not node.mute:
                 waiting += [s for inner in node.node_tree.nodes if inner.type == "GROUP_OUTPUT" for s in inner.inputs]
             yield node
 
@@ -57,6 +57,8 @@ def implicit_emissions(node: Any) -> list[Any]:
 def emits(node: Any) -> bool:
     if node.type in ("EMISSION", "BACKGROUND"):
         return may_differ(node.inputs["Color"], 0) and may_differ(node.inputs["Strength"], 0)
+    if node.type == "PRINCIPLED_VOLUME" and may_differ(node.inputs["Blackbody Intensity"], 0):
+        return True
     if node.type in ("BSDF_PRINCIPLED", "PRINCIPLED_VOLUME"):
         return may_differ(node.inputs["Emission Color"], 0) and may_differ(node.inputs["Emission Strength"], 0)
     return bool(implicit_emissions(node))

@@ -13,15 +13,17 @@ from ..geometry.level import Instance, Lamp, Level, Surface
 from ..geometry.memo import digest
 from ..geometry.mesh import Mesh
 from ..geometry.triangles import area_vectors
-from ..settings.loading import ruled
 from ..settings.schema import Settings
 from . import nodes
+from .anchoring import is_anchored
 from .evaluation import with_render_depsgraph
+from .lamps import read_lamp
 from .meshes import has_area, read_mesh, unwrap_state
 from .properties import meters_per_unit, probe_role
 from .roles import Roles
 
-_GEOMETRY = ("MESH", "CURVE", "SURFACE", "FONT", "META", "CURVES", "POINTCLOUD", "VOLUME")
+_FACELESS = ("CURVES", "POINTCLOUD", "VOLUME")  # they get no light, but may block or give some
+GEOMETRY = ("MESH", "CURVE", "SURFACE", "FONT", "META", *_FACELESS)
 _SIMPLER = "hide some from the render, or set them to Ignored"
 
 LinkSet = tuple[str | None, ...]  # the state in each light-linking collection; None outside it
@@ -44,27 +46,6 @@ class Snapshot:
 
 def take_snapshot(scene: Any, view_layer: Any, settings: Settings, lamps_only: bool = False) -> Snapshot:
     return with_render_depsgraph(scene, view_layer, _Reader(scene, view_layer, settings, lamps_only).read)
-
-
-def read_lamp(obj: Any, matrix: Array, settings: Settings, name: str, owner: str, source: str) -> Lamp:
-    """From an evaluated lamp object."""
-    saved, light = obj.original.gi_baker.lamp, obj.data
-    chosen = {"mode": saved.mode, "bounce_multiplier": saved.bounce_multiplier} | ruled(settings.lamps, obj.name)
-    tint = light.temperature_color if getattr(light, "use_temperature", False) else (1, 1, 1)
-    return Lamp(
-        name,
-        owner,
-        source,
-        kind=light.type,
-        matrix=matrix,
-        color=tuple(np.multiply(light.color, tint).tolist()),
-        power=light.energy * 2 ** getattr(light, "exposure", 0),
-        spot_angle=getattr(light, "spot_size", 2 * np.pi),
-        spot_blend=getattr(light, "spot_blend", 0.0),
-        radius=light.shadow_soft_size if light.type in ("POINT", "SPOT") else 0.0,
-        angle=getattr(light, "angle", 0.0),
-        **chosen,
-    )
 
 
 def link_states(collection: Any) -> dict[Any, str]:
@@ -105,16 +86,21 @@ class _Reader:
                 continue
             if not entry.show_self:
                 continue
-            if obj.type == "LIGHT":
+            if obj.type == "LIGHT" and owner != source and self._roles[owner].mode == "ignore":
+                self._left_out[self._instance_name(owner, source)] = f"{self._name(owner)!r} is set to Ignored"
+            elif obj.type == "LIGHT":
                 names = self._instance_name(owner, source), self._name(owner), self._name(source)
-                lamps.append(read_lamp(obj, np.array(entry.matrix_world, float), self._settings, *names))
-            elif obj.type not in _GEOMETRY or self._lamps_only:
+                matrix = np.array(entry.matrix_world, float)
+                lamps.append(read_lamp(obj, matrix, self._settings, *names, entry.parent))
+            elif obj.type not in GEOMETRY or self._lamps_only:
                 continue
             elif "ignore" in (self._roles[owner].mode, self._roles[source].mode):
                 self._left_out[self._name(source)] = "it is set to Ignored"
             elif obj.type != "MESH":
                 # A curve or text with faces comes round again as a mesh.
                 self._left_out.setdefault(self._name(source), "it has no faces")
+                for slot in obj.material_slots if obj.type in _FACELESS else ():
+                    self._material(slot.material)
             elif placed := self._placed_mesh(obj, np.array(entry.matrix_world, float)):
                 shown.append((owner, source, *placed))
                 triangles += len(self._meshes[placed[0]])
@@ -227,6 +213,7 @@ class _Reader:
             self._surfaces,
             meters_per_unit(self._scene),
             self._omissions(instances),
+            is_anchored(self._scene),
         )
         objects = {name: obj for obj, name in self._names.items()}
         linking = collections, list(link_sets)
@@ -236,7 +223,7 @@ class _Reader:
         reasons = dict(self._left_out)
         in_layer = set(self._view_layer.objects)
         for obj in self._scene.objects:
-            lit = obj.type in (*_GEOMETRY, "LIGHT") or obj.instance_collection
+            lit = obj.type in (*GEOMETRY, "LIGHT") or obj.instance_collection
             if lit and obj not in self._names and not probe_role(obj):
                 reasons[obj.name] = "it is hidden from render" if obj in in_layer else "its collection is excluded"
         reasons |= {i.source: "no camera sees its surface" for i in instances if i.mode == "hidden"}

@@ -1,29 +1,55 @@
 """Carry a bake's lightmaps over into the next, when only probes are baked."""
 
+import copy
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..errors import InputError
-from .manifest import NAME, Manifest, file_entries, inside, read_manifest
+from .glb import Glb
+from .grafting import Graft
+from .manifest import Manifest, file_entries, inside, reading
 
 # All that describes the surfaces, and the lamps and scene for which they were lit.
 _KEPT = ("scene", "atlases", "instances", "vertex_lightmap", "vertex_instances", "probe_instances", "lamps")
 _PROBES = ("volumes", "probes", "props", "figures")
+_LIT = ("instances", "vertex_instances")
+_SHINE = ("position", "direction", "color", "power", "radius", "angle", "spot_angle", "spot_blend", "bounce_multiplier")
+
+Entries = list[dict[str, Any]]
 
 
-def keep_lightmaps(folder: Path, staging: Path) -> Manifest | None:
-    """Copy the lightmaps and scene in `folder` to `staging`, and return their manifest; None if there are none."""
-    if not (folder / NAME).exists():
-        return None
-    old = read_manifest(folder)
-    try:
-        if not (old["atlases"] or old["vertex_lightmap"]):
-            return None
-        copy_files(file_entries(old | dict.fromkeys(_PROBES, ())), folder, staging)
-    except (LookupError, TypeError) as error:
-        raise InputError(f"The lightmaps in {folder} are damaged ({error}); bake everything again") from error
+def has_lightmaps(manifest: Manifest) -> bool:
+    return bool(manifest["atlases"] or manifest["vertex_lightmap"])
+
+
+def conflict(old: Manifest, lamps: Sequence[dict[str, Any]], color_space: str) -> str:
+    """Why light from an earlier bake would be wrong beside a manifest with these lamps, or "" if it would not.
+
+    An engine adds whatever the manifest says that the bake lacks, so a lamp would count twice or never.
+    """
+    if old["color_space"] != color_space:
+        return "the working colour space has changed"
+    before, now = ({lamp["name"]: lamp for lamp in listed} for listed in (old["lamps"], lamps))
+    for name in sorted(before.keys() | now.keys()):
+        if name not in before or name not in now:
+            return f"the lamp {name!r} is {'new' if name in now else 'gone'}"
+        if before[name]["mode"] != now[name]["mode"]:
+            return f"the mode of the lamp {name!r} has changed"
+        if now[name]["mode"] in ("indirect", "shadowmask") and not _alike(before[name], now[name]):
+            return f"the real-time lamp {name!r} has changed"
+    return ""
+
+
+def keep_lightmaps(old: Manifest, folder: Path, staging: Path) -> Manifest:
+    """Copy the lightmaps and scene of the bake in `folder` to `staging`, and return their manifest."""
+    old = copy.deepcopy(old)
+    with reading(folder):
+        entries = list(file_entries(old | dict.fromkeys(_PROBES, ())))
+    copy_files(entries, folder, staging)
     return old | {"scene": "scene.glb"}
 
 
@@ -39,10 +65,40 @@ def copy_files(entries: Iterable[tuple[dict[str, Any], str]], folder: Path, stag
         shutil.copyfile(source, staging / table[key])
 
 
-def merged(new: Manifest, old: Manifest) -> Manifest:
-    """The manifest of new probes beside old lightmaps. It is as out of date as they are."""
-    kept = {key: old[key] for key in (*_KEPT, "fingerprint", "layout", "partial") if key in old}
+def with_probe_lit(old: Manifest, staging: Path, scene: Glb, probe_lit: Entries) -> Manifest:
+    """Replace the probe-lit objects of a kept scene.glb by those nodes of another, and return its manifest."""
+    kept, names = Glb.read(staging / "scene.glb"), {entry["name"] for entry in probe_lit}
+    lit = {key: [entry for entry in old[key] if entry["name"] not in names] for key in _LIT}
+
+    def joined(source: Glb, entries: Entries) -> tuple[Glb, Manifest]:
+        graft = Graft()
+        tables = {key: [e | {"node": graft.node(kept, e["node"])} for e in lit[key]] for key in _LIT}
+        return graft.glb, tables | {"probe_instances": [e | {"node": graft.node(source, e["node"])} for e in entries]}
+
+    (glb, tables), (same, before) = joined(scene, probe_lit), joined(kept, old["probe_instances"])
+    if (glb.document, glb.binary, tables) == (same.document, same.binary, before):
+        return old  # so that an engine does not import it again
+    glb.write(staging / "scene.glb")
+    return old | tables
+
+
+def merged(new: Manifest, old: Manifest, shapes: dict[str, str]) -> Manifest:
+    """The manifest of new probes beside old lightmaps. `shapes` are those of today's baked instances."""
+    kept = {key: old[key] for key in (*_KEPT, "fingerprint", "layout") if key in old}
     counts = {key: old["stats"][key] for key in ("texels", "repaired_texels", "vertices", "coverage")}
     settings = new["settings"] | {"lightmaps": old["settings"]["lightmaps"]}
-    kept["partial"] = kept.get("partial", False) or new["partial"]
-    return new | kept | {"settings": settings, "stats": new["stats"] | counts}
+    then, now = old["fingerprint"], new["fingerprint"]
+    changed = [
+        shapes != {entry["name"]: entry.get("shape") for key in _LIT for entry in old[key]},
+        not all(map(_alike, old["lamps"], new["lamps"])),
+        then["world"] != now["world"],
+        any(then["materials"].get(name, look) != look for name, look in now["materials"].items()),
+    ]
+    partial = old["partial"] or new["partial"] or any(changed)
+    return new | kept | {"partial": partial, "settings": settings, "stats": new["stats"] | counts}
+
+
+def _alike(one: dict[str, Any], other: dict[str, Any]) -> bool:
+    """Whether two lamps shine alike. Two machines may differ in a matrix's last bits."""
+    same = all(one[key] == other[key] for key in ("type", "channel"))
+    return same and all(np.allclose(one[key], other[key], rtol=1e-4, atol=1e-5) for key in _SHINE)

@@ -17,7 +17,7 @@ from ..jobs.request import Request
 from ..probes.volume import Volume
 from ..scene import nodes
 from ..scene.fingerprint import Fingerprint
-from ..scene.snapshot import read_lamp
+from ..scene.lamps import read_lamp
 from ..settings.schema import Settings
 from ..store.manifest import Manifest
 from ..store.probes import blockers_of, read_volume, sky_of, transfer_of

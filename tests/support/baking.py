@@ -22,13 +22,13 @@ from gi_addon.store.queries import parse_queries
 QUICK = {"samples": 16, "texels_per_meter": 8, "denoise": "bilateral", "device": "cpu"}
 
 
-def plan_open_scene(overrides, progress=None, cache=None):
+def plan_open_scene(overrides, progress=None, cache=None, **more):
     """Overrides go by their short names."""
     section = {key: f"{name}.{key}" for name, table in TABLES.items() for key in options(table)}
     dotted = {section.get(key, key): value for key, value in (QUICK | overrides).items()}
     settings = resolve([saved_settings(bpy.context.scene), dotted])
     return make_plan(
-        bpy.context.scene, bpy.context.view_layer, settings, progress or Progress(lambda step: None), cache
+        bpy.context.scene, bpy.context.view_layer, settings, progress or Progress(lambda step: None), cache, **more
     )
 
 
@@ -36,7 +36,8 @@ def bake_open_scene(parent, overrides, cache=None, out=None, only=()):
     progress = Progress(lambda step: None)
     claim = Claim(out or Path(tempfile.mkdtemp(dir=parent)))
     try:
-        pipeline.bake(bpy.context.scene, plan_open_scene(overrides, progress, cache), claim.staging, progress, only)
+        plan = plan_open_scene(overrides, progress, cache, only=only, folder=claim.folder)
+        pipeline.bake(bpy.context.scene, plan, claim.staging, progress)
         claim.commit()
     finally:
         claim.release()

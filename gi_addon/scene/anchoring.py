@@ -1,0 +1,48 @@
+"""Which shader nodes can tell that a level has been moved to the origin, as an instance of itself."""
+
+from typing import Any
+
+import bpy
+
+from . import nodes
+
+# Node types, with the outputs that the move changes in ways that cannot be made good; none for all of them.
+_ANCHORS = {
+    "OBJECT_INFO": ("Random",),
+    "TEX_COORD": ("Camera", "Window"),
+    **dict.fromkeys(("CAMERA", "PARTICLE_INFO", "TEX_POINTDENSITY", "SCRIPT"), ()),
+}
+_PLACES = {"NEW_GEOMETRY": "Position", "OBJECT_INFO": "Location", "POINT_INFO": "Position", "TEX_COORD": "Object"}
+
+
+def object_nodes(spare: bool = False) -> list[Any]:
+    """Those that the file's materials and lamps use; with `spare`, also of those that nothing has."""
+    shaded = (block for block in (*bpy.data.materials, *bpy.data.lights) if spare or block.users > block.use_fake_user)
+    return list(dict.fromkeys(node for block in shaded for node in nodes.used_nodes(block)))
+
+
+def world_place(node: Any) -> Any:
+    """The output by which a node tells a place in the world, if it has one in use."""
+    if node.type not in _PLACES or (node.type == "TEX_COORD" and not node.object):
+        return None
+    output = node.outputs[_PLACES[node.type]]
+    return output if output.is_linked else None
+
+
+def is_anchored(scene: Any) -> bool:
+    """Whether the level must be traced where it stands."""
+    used, sky = object_nodes(), nodes.used_nodes(scene.world)
+    # To the world a position is a direction, so a group that it shares cannot be made good for both.
+    shared = any(map(world_place, set(sky).intersection(used)))
+    fog = bool(sky) and sky[0].inputs["Volume"].is_linked
+    return shared or fog or any(map(_anchors, used))
+
+
+def _anchors(node: Any) -> bool:
+    if node.type == "ATTRIBUTE":
+        return bool(node.attribute_type == "INSTANCER")
+    if node.type == "VECT_TRANSFORM":
+        return bool(node.vector_type == "POINT")
+    if node.type not in _ANCHORS:
+        return False
+    return any(output.is_linked for output in node.outputs if output.name in (_ANCHORS[node.type] or [output.name]))
