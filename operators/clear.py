@@ -6,8 +6,8 @@ import bpy
 
 from ..gi_addon.errors import BakeError
 from ..gi_addon.store import cache
-from ..gi_addon.store.folder import Claim
-from ..gi_addon.store.manifest import baked_variants, read_manifest
+from ..gi_addon.store.disk import HELD
+from ..gi_addon.store.folder import clear_bake
 from . import lightmaps, output, state
 
 
@@ -35,12 +35,7 @@ class GI_OT_clear(bpy.types.Operator):
     def execute(self, context: Any) -> set[str]:
         folder = output.folder(context.scene)
         try:
-            for level in (*baked_variants(folder, read_manifest(folder)).values(), folder):
-                claim = Claim(level)
-                try:
-                    claim.clear()
-                finally:
-                    claim.release()
+            clear_bake(folder)
         except (BakeError, OSError) as error:
             self.report({"ERROR"}, f"Cannot clear the bake: {error}")
             return {"CANCELLED"}
@@ -60,7 +55,7 @@ class GI_OT_clear_cache(bpy.types.Operator):
         try:
             cache.clear(output.folder(context.scene) / cache.NAME)
         except OSError as error:
-            self.report({"ERROR"}, f"Cannot clear the cache: {error}")
+            self.report({"ERROR"}, f"Cannot clear the cache: {error}; {HELD}")
             return {"CANCELLED"}
         state.redraw()
         return {"FINISHED"}

@@ -4,15 +4,18 @@ The folder is usually part of a game's project, where the engine keeps files of 
 So it cannot be swapped whole, and a record lists which files the last export wrote.
 """
 
-import filecmp
 import json
+import os
 import shutil
-import sqlite3
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..errors import BakeError, InputError
+from ..store import disk
+from ..store.lock import LockedFolder
 from ..store.manifest import write_manifest
 
 RECORD = "gi-export.json"
@@ -22,6 +25,7 @@ _WORK = ".gi-export"  # Godot and Unity skip hidden folders
 _ELSEWHERE = "choose another folder"
 
 Report = dict[str, Any]
+_Undo = list[Callable[[], Any]]
 
 
 class Delivery:
@@ -29,106 +33,118 @@ class Delivery:
 
     def __init__(self, folder: Path, target: str) -> None:
         self.folder, self._target = folder.resolve(), target
-        self._work = self.folder / _WORK
-        self.staging, self._old = self._work / "new", self._work / "old"
         try:
-            self._created = [path for path in (self.folder, *self.folder.parents) if not path.exists()]
-            self._ours()
-            self._work.mkdir(parents=True, exist_ok=True)
-            self._lock = sqlite3.connect(self._work / "lock", timeout=0, check_same_thread=False)
-            self._lock.execute("PRAGMA journal_mode = OFF")
-            self._lock.execute("BEGIN EXCLUSIVE")
-            self._sweep()
-            self.staging.mkdir()
+            with ExitStack() as stack:
+                self._lock = LockedFolder(self.folder, _WORK, "export")
+                stack.callback(self._lock.release)
+                self._ours()
+                self._sweep()
+                # With new names each time, a leftover that another program holds open is not in the way.
+                self.staging, self._old = (disk.new_name(self._lock.work, name) for name in ("new-", "old-"))
+                self.staging.mkdir()
+                stack.pop_all()
         except OSError as error:
             raise InputError(f"Cannot write to the export folder {self.folder}: {error.strerror}") from error
-        except sqlite3.Error as error:
-            raise InputError(f"Cannot lock {self.folder} ({error}); is another export writing to it?") from error
 
     def commit(self, report: Report) -> Report:
         """Move the staged files that the report lists into place, and remove those of ours that it does not."""
-        ours, new = self._ours(), set(report["files"])
-        for name in sorted(new):
-            self._refuse_obstacles(name, ours)
-        record = {"format": FORMAT, "version": VERSION} | report
+        new = set(report["files"])
+        undo: _Undo = []
         try:
-            with ExitStack() as undo:
-                # Should the process be killed from here on, the next export knows every file as its own.
-                self._write_record(record | {"files": dict.fromkeys(sorted(ours | new)), "unfinished": True}, undo)
-                for name in sorted(ours | new):
-                    self._swap(name, undo)
-                self._write_record(record, ExitStack())
-                undo.pop_all()
-        except OSError as error:
-            raise BakeError(f"Cannot replace {error.filename2 or error.filename}: {error.strerror}") from error
-        for parent in sorted({parent for name in ours - new for parent in Path(name).parents[:-1]}, reverse=True):
+            known = self._ours()
+            ours = known or set()
+            others = self._taken(new) - ours
+            if others and known is not None:
+                cause = f"These would be overwritten in {self.folder}, but are not the last export's"
+                raise InputError(f"{cause}: {disk.listed(self.folder, others)}; move them away, or {_ELSEWHERE}")
+            if known is None:  # there is no telling whose they are
+                changed = [name for name in others if not disk.alike(self.folder / name, self.staging / name)]
+                backup = disk.back_up(self.folder, [RECORD, *changed]).name
+                note = f"{RECORD} was damaged, so the files that this export replaced are kept in {backup}"
+                report = report | {"notes": [*report["notes"], note]}
+            record = {"format": FORMAT, "version": VERSION} | report
+            # Should the process be killed from here on, the next export knows every file as its own.
+            self._write_record(record | {"files": dict.fromkeys(sorted(ours | new)), "unfinished": True}, undo)
+            for name in sorted(ours | new):
+                self._swap(name, undo)
+            self._write_record(record, [])
+        except BaseException as error:
+            # The old record comes back last, and so only if every file has.
             with suppress(OSError):
-                (self.folder / parent).rmdir()
+                for step in reversed(undo):
+                    step()
+            if not isinstance(error, OSError):
+                raise
+            path = error.filename2 if _WORK in str(error.filename) else error.filename
+            advice = f"; {disk.HELD}, and export again" if isinstance(error, PermissionError) else ""
+            raise BakeError(f"Cannot replace {path or self.folder}: {error.strerror}{advice}") from error
+        emptied = {parent for name in ours - new for parent in Path(name).parents[:-1]}
+        disk.remove_empty(self.folder / parent for parent in sorted(emptied, reverse=True))
         return report | {"out": str(self.folder)}
 
     def release(self) -> None:
         self._sweep()
-        self._lock.close()
-        with suppress(OSError):  # the folders stay if anything is in them
-            (self._work / "lock").unlink()
-            for path in (self._work, *self._created):
-                path.rmdir()
+        self._lock.release()
 
     def _sweep(self) -> None:
-        for path in (self.staging, self._old):
+        for path in filter(Path.is_dir, self._lock.work.glob("*")):
             shutil.rmtree(path, ignore_errors=True)
 
-    def _swap(self, name: str, undo: ExitStack) -> None:
+    def _swap(self, name: str, undo: _Undo) -> None:
         new, live, old = self.staging / name, self.folder / name, self._old / name
+        if disk.alike(new, live):
+            return  # so that the engine does not import it again
         if live.is_file():
-            if new.exists() and filecmp.cmp(new, live, shallow=False):
-                return  # so that the engine does not import it again
             old.parent.mkdir(parents=True, exist_ok=True)
-            live.replace(old)
-            undo.callback(old.replace, live)
-        if new.exists():
+            disk.move(live, old)
+            undo.append(partial(disk.move, old, live))
+        if new.is_file():
             for parent in reversed(live.parents):
                 if not parent.exists():
                     parent.mkdir()
-                    undo.callback(parent.rmdir)
-            new.replace(live)
-            undo.callback(live.unlink)
+                    undo.append(partial(disk.remove_empty, [parent]))
+            disk.move(new, live)
+            undo.append(partial(disk.delete, live))
 
-    def _write_record(self, record: Report, undo: ExitStack) -> None:
+    def _write_record(self, record: Report, undo: _Undo) -> None:
         live, old = self.folder / RECORD, self._old / RECORD
         write_manifest(self.staging / RECORD, record)
         self._old.mkdir(exist_ok=True)
-        if not live.exists():
-            undo.callback(live.unlink, missing_ok=True)
-        elif not old.exists():
-            shutil.copy2(live, old)
-            undo.callback(old.replace, live)
-        (self.staging / RECORD).replace(live)
+        if (existed := live.exists()) and not old.exists():
+            disk.patiently(shutil.copy2, live, old)
+        disk.move(self.staging / RECORD, live)
+        undo.append(partial(disk.move, old, live) if existed else partial(disk.delete, live))
 
-    def _ours(self) -> set[str]:
+    def _ours(self) -> set[str] | None:
+        """The files of the last export, or None if its record is damaged."""
         path = self.folder / RECORD
         if not path.exists():
             return set()
         try:
-            record = json.loads(path.read_bytes())
-            known = (record["format"], record["version"]) == (FORMAT, VERSION)
+            record = json.loads(disk.patiently(path.read_bytes))
+            if record["format"] == FORMAT and record["version"] > VERSION:
+                raise InputError(f"{path} is from a newer GI Baker; update GI Baker, or {_ELSEWHERE}")
             target, names = record["target"], set(record["files"].keys())
-        except (OSError, ValueError, LookupError, TypeError, AttributeError):
-            known = False
-        if not known:
-            raise InputError(f"{path} is damaged, or from a newer GI Baker; remove that export, or {_ELSEWHERE}")
+            ours = {name for name in names if self._inside(name) and name != RECORD}
+        except (ValueError, LookupError, TypeError, AttributeError):
+            return None
         if target != self._target:
             raise InputError(f"{self.folder} holds an export for {target}; {_ELSEWHERE} for {self._target}")
-        return {name for name in names if self._inside(name) and name != RECORD}
+        return ours
 
     def _inside(self, name: str) -> bool:
-        return (self.folder / name).resolve().is_relative_to(self.folder) and not {"..", "/"} & set(Path(name).parts)
+        relative = not Path(name).anchor and not {"..", _WORK} & set(Path(name).parts)
+        return relative and (self.folder / name).resolve().is_relative_to(self.folder)
 
-    def _refuse_obstacles(self, name: str, ours: set[str]) -> None:
-        path = self.folder / name
-        if not self._inside(name):
-            raise InputError(f"{path} leads out of the export folder through a link; {_ELSEWHERE}")
-        if path.is_dir() or (path.exists() and name not in ours):
-            raise InputError(f"{path} is not from an export and would be overwritten; move it, or {_ELSEWHERE}")
-        if blocker := next((parent for parent in path.parents if parent.is_file()), None):
-            raise InputError(f"{blocker} is in the way of a folder of the export; move it, or {_ELSEWHERE}")
+    def _taken(self, names: set[str]) -> set[str]:
+        """Those of the names that a file has already. Refuses links and folders that are in the way."""
+        paths = {self.folder / name for name in names}
+        parents = {self.folder / parent for name in names for parent in Path(name).parents[:-1]}
+        blockers = {path for path in parents if os.path.lexists(path) and not path.is_dir()}
+        blockers |= {path for path in paths if os.path.lexists(path) and not path.is_file()}
+        blockers |= {p for p in paths | parents if disk.is_link(p) and not p.resolve().is_relative_to(self.folder)}
+        if blockers:
+            what = ", ".join(sorted(path.relative_to(self.folder).as_posix() for path in blockers))
+            cause = f"These are in the way of the export, or are links that lead out of {self.folder}"
+            raise InputError(f"{cause}: {what}; move them away, or {_ELSEWHERE}")
+        return {name for name in names if (self.folder / name).exists()}

@@ -1,7 +1,7 @@
 """An export as a job: a worker packs, and this process puts the files in place."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,13 @@ from ..errors import InputError
 from ..export.delivery import Delivery
 from ..settings.export import TARGETS
 from ..settings.loading import resolve
-from ..store.manifest import Manifest, read_manifest
+from ..store import cache
+from ..store.folder import cache_folder
+from ..store.manifest import Manifest, baked_variants, file_entries, read_manifest, reading
 from .process import Job
 from .request import Request
+
+_TEXEL = 16  # bytes of a layer, more than in any format
 
 
 class ExportJob(Job):
@@ -29,6 +33,7 @@ class ExportJob(Job):
             if destination.resolve() == folder.resolve():
                 raise InputError(f"{destination} is the bake's own folder; export to another")
         settings = asdict(resolve([_saved(folder), *overrides]).export)
+        _make_room(folder, destinations.values())
         with ExitStack() as stack:
             self._deliveries = {}
             for target, destination in destinations.items():
@@ -61,3 +66,20 @@ def _saved(folder: Path) -> dict[str, Any]:
     except (AttributeError, InputError) as error:
         raise InputError(f"The bake in {folder} is damaged, or from a newer GI Baker ({error}); bake again") from error
     return saved
+
+
+def _make_room(folder: Path, destinations: Iterable[Path]) -> None:
+    """Drop as much of the bake's cache as the exports to the same disk may need."""
+    with suppress(InputError), reading(folder):  # the worker says what is wrong with a damaged bake
+        levels = folder, *baked_variants(folder, read_manifest(folder)).values()
+        nearest = (next(filter(Path.exists, (path, *path.absolute().parents))) for path in destinations)
+        count = sum(path.stat().st_dev == folder.stat().st_dev for path in nearest)
+        cache.give_way(cache_folder(folder.resolve()), count * sum(map(_export_bytes, levels)))
+
+
+def _export_bytes(folder: Path) -> int:
+    """A generous guess."""
+    manifest = read_manifest(folder)
+    sheets = filter(None, (*manifest["atlases"], manifest["vertex_lightmap"]))
+    texels = sum(sheet["size"][0] * sheet["size"][1] * len(sheet["layers"]) for sheet in sheets)
+    return _TEXEL * texels + 2 * sum((folder / table[key]).stat().st_size for table, key in file_entries(manifest))

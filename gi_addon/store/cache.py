@@ -2,7 +2,7 @@
 
 import os
 import re
-import tempfile
+import shutil
 import threading
 import zlib
 from collections import Counter
@@ -15,25 +15,38 @@ from zipfile import BadZipFile
 import numpy as np
 
 from ..geometry.memo import Arrays, digest
+from .disk import delete, is_link, new_name, patiently, remove_empty
 
 NAME = ".gi-cache"
+MARGIN = 64 * 2**20  # bytes of the disk that stay free, beyond what a bake or an export is known to need
 _OURS = re.compile(r"[0-9a-f]{32}\.(npz|\w+\.part)")
 # A flipped bit in a zip's own headers can raise nearly any of these.
 _DAMAGE = OSError, EOFError, ValueError, LookupError, RuntimeError, MemoryError, BadZipFile, zlib.error
 
 
 class Cache:
-    """Keeps at most `limit` bytes, dropping first what was used longest ago, but nothing that this bake has used."""
+    """Keeps at most `limit` bytes, dropping first what was used longest ago, but nothing that this bake has used.
+
+    When the disk is nearly full it keeps less, and then drops what this bake has used too.
+    """
 
     def __init__(self, folder: Path | None = None, limit: float = 0, version: str = "") -> None:
         """`version` stands for the programs that make the results. Without a folder, nothing is kept."""
+        folder = None if folder and is_link(folder) else folder  # nothing outside the bake's folder is touched
         self._folder, self._limit, self._version = folder, limit, version
+        self._reserved = 0
         self.enabled = bool(folder and limit)
         self.found: Counter[str] = Counter()  # by kind of result
         self._books = threading.Lock()  # sample points are placed while light is traced
         self._idle = entries(folder) if folder else {}
         self._size = sum(self._idle.values())
         self._make_room(0)
+
+    def reserve(self, size: int) -> None:
+        """Leave that many more bytes of the disk free from now on."""
+        with self._books:
+            self._reserved += size
+            self._make_room(0)
 
     def key(self, *inputs: Any) -> str:
         return digest(self._version, *inputs) if self.enabled else ""
@@ -60,14 +73,13 @@ class Cache:
             if not (self._folder and key and self._make_room(size)):
                 return
             self._folder.mkdir(exist_ok=True)
-            handle, name = tempfile.mkstemp(".part", f"{key}.", self._folder)
+            part = Path(f"{new_name(self._folder, f'{key}.')}.part")
             try:
-                with os.fdopen(handle, "wb") as file:
+                with part.open("xb") as file:
                     np.savez(file, seal=_seal(key, arrays), **arrays)  # type: ignore[arg-type]
-                Path(name).chmod(self._folder.stat().st_mode & 0o666)
-                self._size += size - self._idle.pop(Path(name).replace(self._folder / f"{key}.npz"), 0)
+                self._size += size - self._idle.pop(patiently(part.replace, self._folder / f"{key}.npz", wait=1), 0)
             finally:
-                Path(name).unlink(missing_ok=True)
+                part.unlink(missing_ok=True)
 
     def __call__(self, inputs: Sequence[Any], work: Callable[[], Arrays]) -> Arrays:
         """A `Memo`. The first input names the kind of result."""
@@ -77,18 +89,45 @@ class Cache:
         return arrays
 
     def _make_room(self, size: int) -> bool:
-        while self._idle and self._size + size > self._limit and size <= self._limit:
+        if not self._folder:
+            return False
+        limit = min(self._limit, self._size + _spare(self._folder, self._reserved))
+        while self._idle and self._size + size > limit and size <= max(limit, 0):
             path = next(iter(self._idle))
             self._size -= self._idle.pop(path)
             with suppress(OSError):
                 path.unlink()
-        return self._size + size <= self._limit
+        if self._size + size <= limit:
+            return True
+        for path, freed in give_way(self._folder, self._reserved).items():
+            self._size -= freed
+            self._idle.pop(path, None)
+        return False
+
+
+def give_way(folder: Path, needed: int = 0) -> dict[Path, int]:
+    """Drop the entries that were used longest ago until the disk has `needed` bytes to spare. Returns those."""
+    spare, dropped = _spare(folder, needed), {}
+    for path, size in entries(folder).items() if spare < 0 else ():
+        with suppress(OSError):
+            path.unlink()
+            dropped[path], spare = size, spare + size
+        if spare >= 0:
+            break
+    return dropped
+
+
+def _spare(folder: Path, needed: int) -> int:
+    """Free bytes beyond those `needed` and the margin; negative if there are too few."""
+    with suppress(OSError):
+        return shutil.disk_usage(folder if folder.exists() else folder.parent).free - needed - MARGIN
+    return 0
 
 
 def entries(folder: Path) -> dict[Path, int]:
     """The cache's own files and their bytes, from the longest unused."""
     found = []
-    for path in folder.glob("*"):
+    for path in () if is_link(folder) else folder.glob("*"):
         with suppress(OSError):
             if _OURS.fullmatch(path.name):
                 found.append((path.stat().st_mtime_ns, path, path.stat().st_size))
@@ -97,9 +136,8 @@ def entries(folder: Path) -> dict[Path, int]:
 
 def clear(folder: Path) -> None:
     for path in entries(folder):
-        path.unlink(missing_ok=True)
-    with suppress(OSError):
-        folder.rmdir()
+        delete(path)
+    remove_empty([folder])
 
 
 def _seal(key: str, arrays: Arrays) -> str:

@@ -1,32 +1,33 @@
 """Replace a bake so that its manifest names a whole one at every moment, and touch no other file.
 
-The new files are written twice under `.gi-work`. One rename points the manifest at the first set,
-the second set is then renamed over the old files, and a last rename points the manifest at those.
+The new files are written under `.gi-work`. One rename points the manifest at them, a second name for
+each is then renamed over the old file, and a last rename points the manifest at those.
 Renaming the folder itself would fail on a mount point, and would take the user's own files along.
 """
 
 import copy
 import os
-import re
 import shutil
-import sqlite3
-import tempfile
-from contextlib import suppress
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+from dataclasses import asdict
 from pathlib import Path
 
-from ..errors import InputError
-from ..settings.option import options
-from ..settings.schema import Lightmaps
-from . import cache
-from .manifest import NAME, Manifest, file_entries, read_manifest, write_manifest
+from ..errors import BakeError, InputError, Notice
+from . import cache, disk
+from .lock import LockedFolder
+from .manifest import NAME, Manifest, file_entries, read_manifest, reading, write_manifest
+from .ownership import ELSEWHERE, REPLACES, SUBFOLDERS, WORK, Holdings
 
-_WORK = ".gi-work"
-_IMAGES = "|".join([*(options(Lightmaps)["layers"][0].choices or ()), "repaired"])
-# The folders that a bake writes into, and the names in each that are its own.
-_OURS = {
-    "lightmaps": re.compile(rf"(\d+|vertex)_({_IMAGES})\.exr"),
-    "probes": re.compile(r"(volume|cloud|prop)_\d+\.npz|figure_\d+\.glb"),
-}
+_VARIANTS = "variants"
+_INTERIM = "interim.json"
+_UNFINISHED = Notice(
+    "unfinished-swap",
+    "",
+    f"The bake is whole, but the manifest names its files in {WORK}, and some of those beside it are old. "
+    "Close any program that has them open, see that they are not read-only, and bake again.",
+)
+_BACKED_UP = "backed-up"
 
 
 def image_name(sheet: int | str, layer: str) -> str:
@@ -38,7 +39,7 @@ def probes_name(kind: str, number: int, suffix: str = "npz") -> str:
 
 
 def variant_name(variant: str) -> str:
-    return f"variants/{variant}"
+    return f"{_VARIANTS}/{variant}"
 
 
 def claimed_folder(staging: Path) -> Path:
@@ -46,103 +47,144 @@ def claimed_folder(staging: Path) -> Path:
     return staging.parents[1]
 
 
+def cache_folder(folder: Path) -> Path:
+    """A variant shares the cache of its scene."""
+    return (folder.parents[1] if folder.parent.name == _VARIANTS else folder) / cache.NAME
+
+
 def seal(staging: Path, manifest: Manifest) -> None:
-    """Finish a staging folder whose files are written. After this the swap needs no disk space."""
-    interim = copy.deepcopy(manifest)
-    for table, key in file_entries(interim):
-        twin = staging / "twin" / table[key]
-        twin.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(staging / table[key], twin)
-        table[key] = f"{_WORK}/{staging.name}/{table[key]}"
-    write_manifest(staging / "interim.json", interim)
-    write_manifest(staging / NAME, manifest)
+    """Finish a staging folder whose files are written. After this it is a whole bake."""
+    # A copy of another bake does not inherit what befell that one's folder.
+    manifest = {key: value for key, value in manifest.items() if key != REPLACES}
+    if "warnings" in manifest:
+        manifest["warnings"] = [w for w in manifest["warnings"] if w["code"] not in (_UNFINISHED.code, _BACKED_UP)]
+    old: set[str] = set()
+    with suppress(InputError):  # `commit` refuses, and keeps the bake
+        old = Holdings(claimed_folder(staging)).names
+    _write_manifests(staging, manifest, old)
     for path in filter(Path.is_file, staging.rglob("*")):
-        with path.open("r+b") as file:
-            os.fsync(file.fileno())
+        with suppress(PermissionError):  # a scanner's hold is no reason to lose the bake
+            disk.flush(path)
+
+
+def _write_manifests(staging: Path, manifest: Manifest, old: Iterable[str]) -> None:
+    interim = _warned(copy.deepcopy(manifest), _UNFINISHED) | {REPLACES: sorted(old)}
+    for table, key in file_entries(interim):
+        table[key] = f"{WORK}/{staging.name}/{table[key]}"
+    for name, content in ((_INTERIM, interim), (NAME, manifest)):
+        write_manifest(staging / "part.json", content)
+        disk.move(staging / "part.json", staging / name)
+
+
+def _warned(manifest: Manifest, notice: Notice) -> Manifest:
+    return manifest | {"warnings": [*manifest.get("warnings", ()), asdict(notice)]}
 
 
 class Claim:
     """The sole right to bake into a folder, and a staging folder inside it."""
 
     def __init__(self, folder: Path, scene: Path | None = None) -> None:
-        self.folder = folder = folder.resolve()
-        self._work = folder / _WORK
+        self._scene, self._finished = scene, False
         try:
-            self._created = [path for path in (folder, *folder.parents) if not path.exists()]
-            self._refuse_foreign_files(scene)
-            self._work.mkdir(parents=True, exist_ok=True)
-            self.staging = Path(tempfile.mkdtemp(prefix="bake-", dir=self._work))
+            if link := _variant_link(folder):
+                raise InputError(f"{link} is a link, and a bake follows none; move it away, or {ELSEWHERE}")
+            self.folder = folder.resolve()
+            cache.give_way(cache_folder(self.folder))
+            with ExitStack() as stack:
+                self._lock = LockedFolder(self.folder, WORK, "bake")
+                stack.callback(self._lock.release)
+                self.staging = disk.new_name(self._lock.work, "bake-")
+                Holdings(self.folder).require_room(["scene.glb"], scene)
+                self._sweep()
+                self.staging.mkdir()
+                stack.pop_all()
         except OSError as error:
-            raise InputError(f"Cannot write to the output folder {folder}: {error.strerror}") from error
-        try:
-            # SQLite's lock is portable, and the system frees it if this process is killed.
-            self._lock = sqlite3.connect(self._work / "lock", timeout=0, check_same_thread=False)
-            self._lock.execute("PRAGMA journal_mode = OFF")
-            self._lock.execute("BEGIN EXCLUSIVE")
-        except sqlite3.Error as error:
-            shutil.rmtree(self.staging, ignore_errors=True)
-            raise InputError(f"Cannot lock {folder} ({error}); is another bake writing to it?") from error
-        self.staging.chmod(self._work.stat().st_mode)
-        self._sweep(self.staging)
+            raise InputError(f"Cannot write to the output folder {folder.absolute()}: {error.strerror}") from error
 
     def commit(self) -> Manifest:
-        manifest = read_manifest(self.staging)
-        names = [table[key] for table, key in file_entries(manifest)]
-        for name in names:
-            (self.folder / name).parent.mkdir(exist_ok=True)
-        (self.staging / "interim.json").replace(self.folder / NAME)
-        for old in self._our_names():
-            if old.relative_to(self.folder).as_posix() not in names:
-                old.unlink()
-        for name in names:
-            (self.staging / "twin" / name).replace(self.folder / name)
-        (self.staging / NAME).replace(self.folder / NAME)
+        """Swap the sealed bake in, and return the folder's manifest. If that fails, the bake is kept."""
+        self._finished = True
+        kept = f"The finished bake is kept in {self.staging}, until another lands"
+        try:
+            manifest = read_manifest(self.staging)
+            names = [table[key] for table, key in file_entries(manifest)]
+            old = Holdings(self.folder)
+            if doubtful := old.require_room(names, self._scene):
+                manifest = self._back_up(manifest, doubtful, old.names)
+            disk.move(self.staging / _INTERIM, self.folder / NAME)
+        except InputError as error:
+            raise InputError(f"{error}. {kept}") from error
+        except OSError as error:
+            advice = disk.HELD if isinstance(error, PermissionError) else "mend that"
+            cause = f"Cannot replace {self.folder / NAME} ({error.strerror})"
+            raise BakeError(f"{cause}; {advice}, and bake again. {kept}") from error
+        self._sweep(superseded=True)
+        try:
+            for name in sorted(old.names.difference(names)):
+                disk.delete(self.folder / name)
+            for name in names:
+                (self.folder / name).parent.mkdir(exist_ok=True)
+                disk.duplicate(self.staging / name, self.staging / "twin" / name)
+                disk.move(self.staging / "twin" / name, self.folder / name)
+            disk.move(self.staging / NAME, self.folder / NAME)
+        except OSError:
+            shutil.rmtree(self.staging / "twin", ignore_errors=True)
+            return read_manifest(self.folder)  # which names the staged files, and warns of that
         return manifest
 
     def clear(self) -> None:
-        """Delete the bake's own files, and its cache."""
-        for path in (*self._our_names(), self.folder / NAME):
-            path.unlink(missing_ok=True)
-        cache.clear(self.folder / cache.NAME)
-        for name in (*_OURS, "variants"):
-            with suppress(OSError):
-                (self.folder / name).rmdir()
-        self._created = self._created or [self.folder]
+        """Delete the files that the manifest names, and the cache."""
+        old = Holdings(self.folder)
+        if old.damaged and not old.names:
+            raise InputError(f"{self.folder / NAME} is damaged, so its files are not known; bake again, then clear")
+        try:
+            # The manifest goes last, so that another try still knows the files.
+            for name in (*sorted(old.names), NAME):
+                disk.delete(self.folder / name)
+            cache.clear(self.folder / cache.NAME)
+        except OSError as error:
+            advice = f"{disk.HELD}, and clear again"
+            raise BakeError(f"Cannot delete {error.filename} ({error.strerror}); {advice}") from error
+        for staging in old.stagings:
+            shutil.rmtree(self._lock.work / staging, ignore_errors=True)
+        disk.remove_empty(self.folder / name for name in (*SUBFOLDERS, _VARIANTS))
+        self._lock.created = self._lock.created or [self.folder]
 
     def release(self) -> None:
-        self._sweep()
-        self._lock.close()
-        with suppress(OSError):  # the folders stay if anything is in them
-            (self._work / "lock").unlink()
-            for path in (self._work, *self._created):
-                path.rmdir()
+        if not (self._finished and (self.staging / NAME).exists()):
+            shutil.rmtree(self.staging, ignore_errors=True)
+        self._lock.release()
 
-    def _sweep(self, keep: Path | None = None) -> None:
-        """Remove what earlier bakes left, except the files that the manifest names after a kill in mid-swap."""
-        live = ""
-        with suppress(InputError):
-            live = str(read_manifest(self.folder).get("scene"))
-        for path in self._work.glob("bake-*"):
-            if path != keep and path.name not in live.split("/"):
+    def _back_up(self, manifest: Manifest, doubtful: set[str], old: set[str]) -> Manifest:
+        """A damaged manifest cannot tell whose the files are, so those that would change are kept."""
+        changed = [name for name in doubtful if not disk.alike(self.folder / name, self.staging / name)]
+        backup = disk.back_up(self.folder, changed)
+        message = f"The last manifest was damaged, so the files that this bake replaced are kept in {backup.name}."
+        manifest = _warned(manifest, Notice(_BACKED_UP, "", f"{message} Delete that folder if none is yours."))
+        _write_manifests(self.staging, manifest, old | doubtful - {NAME})
+        return manifest
+
+    def _sweep(self, superseded: bool = False) -> None:
+        """Remove what earlier bakes left. A whole one, which the manifest may name, stays until it is `superseded`."""
+        for path in self._lock.work.glob("bake-*"):
+            if path != self.staging and (superseded or not os.path.lexists(path / NAME)):
                 shutil.rmtree(path, ignore_errors=True)
 
-    def _our_names(self) -> list[Path]:
-        own = [
-            path for name, ours in _OURS.items() for path in self.folder.glob(f"{name}/*") if ours.fullmatch(path.name)
-        ]
-        return [*self.folder.glob("scene.glb"), *own]
 
-    def _refuse_foreign_files(self, scene: Path | None) -> None:
-        taken = self._our_names()
-        for blocker in (self.folder / name for name in _OURS):
-            if blocker.exists() and not blocker.is_dir():
-                raise InputError(f"{blocker} is in the way of the {blocker.name} folder; choose another output folder")
-        if scene and scene.resolve() in taken:
-            raise InputError(f"The bake would overwrite its own input, {scene}; choose another output folder")
-        if (self.folder / NAME).exists():
-            try:
-                read_manifest(self.folder)
-            except InputError as error:
-                raise InputError(f"{error}; remove it, or choose another output folder") from error
-        elif taken:
-            raise InputError(f"{taken[0]} is not from a bake and would be overwritten; choose another output folder")
+def clear_bake(folder: Path) -> None:
+    """Delete a bake, the variants that it lists, and its cache."""
+    with reading(folder):
+        variants = [folder / entry["folder"] for entry in read_manifest(folder).get("variants", ())]
+    own = [path for path in variants if path.parent == folder / _VARIANTS and path.name != ".."]
+    for level in (*(path for path in own if (path / NAME).exists() and not _variant_link(path)), folder):
+        claim = Claim(level)
+        try:
+            claim.clear()
+        finally:
+            claim.release()
+
+
+def _variant_link(folder: Path) -> Path | None:
+    """The output folder itself may be a link, since the user named it. A variant's may not."""
+    links = filter(disk.is_link, (folder.parent, folder))
+    return next(links, None) if folder.parent.name == _VARIANTS else None

@@ -3,12 +3,13 @@
 import json
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
 from ..errors import InputError
+from .disk import patiently
 
 NAME = "manifest.json"
 FORMAT = "gi-bake"
@@ -17,19 +18,40 @@ VERSION = 1
 Manifest = dict[str, Any]
 
 
+class NewerFormatError(InputError):
+    """The folder holds a bake from a later GI Baker."""
+
+
+class DamagedManifestError(InputError):
+    """The folder holds a bake of ours whose manifest cannot be read. It may be baked over."""
+
+
 def read_manifest(folder: Path) -> Manifest:
     path = folder / NAME
     try:
-        manifest = json.loads(path.read_bytes())
+        data = patiently(path.read_bytes, wait=1)
     except OSError as error:
         raise InputError(f"{folder} holds no bake: cannot read {NAME} ({error.strerror})") from error
-    except ValueError as error:
-        raise InputError(f"{path} is damaged, or is not GI Baker's") from error
-    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+    try:
+        manifest = json.loads(data)
+    except ValueError:
+        manifest = None
+    if isinstance(manifest, dict) and manifest.get("format") == FORMAT:
+        if (version := manifest.get("version")) == VERSION:
+            return manifest
+        if isinstance(version, int) and version > VERSION:
+            raise NewerFormatError(f"{path} has format version {version}, not {VERSION}; update GI Baker")
+    elif manifest:
         raise InputError(f"{path} is not GI Baker's")
-    if manifest.get("version") != VERSION:
-        raise InputError(f"{path} has format version {manifest.get('version')!r}, not {VERSION}; update GI Baker")
-    return manifest
+    elif not (f'"{FORMAT}"'.encode() in data or _has_our_scene(folder)):
+        raise InputError(f"{path} is damaged, or is not GI Baker's")
+    raise DamagedManifestError(f"{path} is damaged; bake again")
+
+
+def _has_our_scene(folder: Path) -> bool:
+    with suppress(OSError), (folder / "scene.glb").open("rb") as file:
+        return b'"generator": "GI Baker"' in file.read(256)
+    return False
 
 
 def write_manifest(path: Path, manifest: Manifest) -> None:
@@ -65,5 +87,5 @@ def reading(folder: Path) -> Iterator[None]:
 def inside(folder: Path, name: str) -> Path:
     path = (folder / name).resolve()
     if not path.is_relative_to(folder.resolve()):
-        raise InputError(f"{folder / NAME} names {name!r}, which is outside the bake")
+        raise InputError(f"{folder / NAME} names {name!r}, which is outside the bake; bake again")
     return path

@@ -1,0 +1,126 @@
+"""An export's folder holds other people's files safely, and its errors give advice that works."""
+
+import json
+
+import pytest
+from support.holding import hold, move_away
+
+from gi_addon import BakeError, InputError
+from gi_addon.export.delivery import RECORD, Delivery
+
+NAMES = ("a.txt", "maps/b.txt", "maps/c.txt")
+
+
+def deliver(folder, tag, names=NAMES, target="generic"):
+    delivery = Delivery(folder, target)
+    try:
+        for name in names:
+            (delivery.staging / name).parent.mkdir(exist_ok=True)
+            (delivery.staging / name).write_text(tag)
+        return delivery.commit({"target": target, "notes": [], "files": dict.fromkeys(names)})
+    finally:
+        delivery.release()
+
+
+def texts(folder):
+    paths = filter(lambda path: path.is_file() and path.name != RECORD, folder.rglob("*"))
+    return {path.relative_to(folder).as_posix(): path.read_text() for path in paths}
+
+
+def edit(folder, **changes):
+    (folder / RECORD).write_text(json.dumps(json.loads((folder / RECORD).read_text()) | changes))
+
+
+@pytest.mark.parametrize("theirs", [["a.txt"], ["maps"], ["a.txt/inside"], NAMES, ["maps/b.txt", "a.txt"]])
+def test_what_is_in_the_way_may_be_moved(tmp_path, theirs):
+    out = tmp_path / "out"
+    for name in theirs:
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        (out / name).write_text("mine")
+    with pytest.raises(InputError) as error:
+        deliver(out, "new")
+    move_away(error, out, tmp_path / "away")
+    deliver(out, "new")
+    assert texts(out) == dict.fromkeys(NAMES, "new") and texts(tmp_path / "away") == dict.fromkeys(theirs, "mine")
+
+
+@pytest.mark.parametrize("link", ["maps", "a.txt", ".gi-export"])
+def test_no_link_is_followed_out_of_the_folder(tmp_path, link):
+    deliver(out := tmp_path / "out", "old")
+    (out / ".gi-export/new").mkdir(parents=True)
+    (out / ".gi-export/new/mine.txt").write_text("mine")
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    (out / link).symlink_to((out / link).rename(elsewhere / link))
+    before = texts(elsewhere)
+    with pytest.raises(InputError, match="link") as error:
+        deliver(out, "new")
+    move_away(error, out, tmp_path / "away")
+    deliver(out, "new")
+    assert texts(elsewhere) == before != {}
+
+
+def test_a_record_cannot_name_what_is_outside(tmp_path):
+    deliver(out := tmp_path / "out", "old")
+    (tmp_path / "mine.txt").write_text("mine")
+    edit(out, files=dict.fromkeys([*NAMES, "../mine.txt", str(tmp_path / "mine.txt"), "", "maps"]))
+    deliver(out, "new")
+    assert texts(tmp_path) == {"mine.txt": "mine"} | {f"out/{name}": "new" for name in NAMES}
+
+
+@pytest.mark.parametrize("damage", ["", "{", "[]", '{"format": "gi-export", "version": 1, "files": 3}'])
+def test_a_damaged_record_is_exported_over_and_nothing_is_lost(tmp_path, damage):
+    deliver(tmp_path, "old")
+    (tmp_path / "maps/c.txt").write_text("new")
+    (tmp_path / RECORD).write_text(damage)
+    (note,) = deliver(tmp_path, "new", NAMES[1:])["notes"]
+    (backup,) = tmp_path.glob(".gi-backup-*")
+    assert backup.name in note and (backup / RECORD).read_text() == damage
+    assert texts(tmp_path) == {"a.txt": "old", f"{backup.name}/maps/b.txt": "old"} | dict.fromkeys(NAMES[1:], "new")
+
+
+@pytest.mark.parametrize(("change", "advice"), [({"version": 2}, "update GI Baker"), ({"target": "bevy"}, "for bevy")])
+def test_another_kind_of_export_is_left_alone(tmp_path, change, advice):
+    deliver(tmp_path, "old")
+    edit(tmp_path, **change)
+    with pytest.raises(InputError, match=f"{advice}.*choose another folder"):
+        deliver(tmp_path, "new")
+    assert texts(tmp_path) == dict.fromkeys(NAMES, "old")
+
+
+@pytest.mark.parametrize("name", [*NAMES, RECORD])
+def test_an_open_file_is_waited_for_and_then_the_last_export_stays(tmp_path, monkeypatch, name):
+    deliver(tmp_path, "old")
+    record = (tmp_path / RECORD).read_text()
+    with monkeypatch.context() as patch, pytest.raises(BakeError, match=f"{name}: .*close any.*export again"):
+        hold(patch, tmp_path / name)
+        deliver(tmp_path, "new", ["0.txt", *NAMES[:2]])
+    assert texts(tmp_path) == dict.fromkeys(NAMES, "old") and (tmp_path / RECORD).read_text() == record
+    hold(monkeypatch, tmp_path / name, tries=2)
+    deliver(tmp_path, "new", NAMES[:2])
+    assert texts(tmp_path) == dict.fromkeys(NAMES[:2], "new")
+
+
+def test_a_new_file_that_cannot_be_taken_back_stays_on_record(tmp_path, monkeypatch):
+    deliver(tmp_path, "old")
+    swap = Delivery._swap
+
+    def opened_at_once(self, name, undo):
+        swap(self, name, undo)
+        hold(patch, tmp_path / "0.txt")
+        hold(patch, tmp_path / "a.txt")
+
+    with monkeypatch.context() as patch, pytest.raises(BakeError):
+        patch.setattr(Delivery, "_swap", opened_at_once)
+        deliver(tmp_path, "new", ["0.txt", *NAMES])
+    deliver(tmp_path, "last")
+    assert texts(tmp_path) == dict.fromkeys(NAMES, "last")
+
+
+def test_one_export_at_a_time(tmp_path):
+    first = Delivery(tmp_path, "generic")
+    with pytest.raises(InputError, match=r"another export.*wait for it"):
+        deliver(tmp_path, "new")
+    assert first.staging.is_dir()
+    first.release()
+    deliver(tmp_path, "new")
+    assert texts(tmp_path) == dict.fromkeys(NAMES, "new")
