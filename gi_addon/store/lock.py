@@ -23,9 +23,11 @@ class LockedFolder:
         self._lock = FileLock(self.work / "lock", timeout=0, thread_local=False)
         try:
             self._lock.acquire()
-        except Timeout as error:
-            advice = "wait for it to end, or choose another folder"
-            raise InputError(f"Cannot lock {folder}: another {writer} is writing to it; {advice}") from error
+        except OSError as error:
+            remove_empty((self.work, *self.created))
+            cause = "" if isinstance(error, Timeout) else f" ({error.strerror})"
+            advice = f"if another {writer} is writing to it, wait for it to end; or choose another folder"
+            raise InputError(f"Cannot lock {folder}{cause}: {advice}") from error
 
     def release(self) -> None:
         if not self._lock.is_locked:
