@@ -1,14 +1,32 @@
-"""One colour for each material, for the light that is worked out without Cycles."""
+"""The file's working space, and one colour in it for each material, for light that is worked out without Cycles."""
 
 from collections.abc import Mapping
 from typing import Any
 
+import bpy
 import numpy as np
+from mathutils import Color
 
 from ..geometry.arrays import Array, luminance
+from ..store.color_spaces import REC709, is_identity, to_rec709
 from . import nodes
 
 _PLAIN = (0.8, 0.8, 0.8, 1.0)
+
+
+def working_space() -> dict[str, Any]:
+    """As the manifest describes it. That of a custom OpenColorIO configuration comes with its matrix."""
+    matrix = _to_rec709()
+    if bpy.app.version >= (5, 0):
+        name = bpy.data.colorspace.working_space
+    else:
+        name = REC709 if is_identity(matrix) else "scene_linear"
+    space = {"color_space": name}
+    return space | {"to_rec709": matrix.round(6).tolist()} if to_rec709(space) is None else space
+
+
+def _to_rec709() -> Array:
+    return np.array([Color(primary).from_scene_linear_to_rec709_linear() for primary in np.eye(3)], float).T
 
 
 def material_colors(materials: Mapping[str, Any]) -> dict[str, list[float]]:
@@ -62,4 +80,6 @@ def _image_mean(image: Any) -> Array:
     rgb, alpha = np.broadcast_to(pixels[:, :3], (len(pixels), 3)), pixels[:, -1] ** (image.channels == 4)
     if not image.is_float and image.colorspace_settings.name == "sRGB":
         rgb = np.where(rgb < 0.04045, rgb / 12.92, ((rgb + 0.055) / 1.055) ** 2.4)
+        # Blender has put a float image's pixels into the working space, but not those of a byte image.
+        rgb = rgb @ np.linalg.inv(_to_rec709()).T
     return np.append(np.average(rgb, axis=0, weights=alpha + 1e-6), alpha.mean())
