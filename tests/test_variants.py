@@ -72,7 +72,7 @@ def test_they_share_uvs_and_probes(town):
 
 
 def test_an_export_holds_them_all(town, tmp_path):
-    export(town[0] / "out", "generic", tmp_path)
+    assert export(town[0] / "out", "generic", tmp_path)["notes"] == []
     listed = json.loads((tmp_path / "lighting.json").read_bytes())["variants"]
     assert [entry["name"] for entry in listed] == ["Jour férié", "siege"]
     nodes = Glb.read(tmp_path / listed[1]["folder"] / "scene.glb").document["nodes"]

@@ -11,7 +11,7 @@ from ..probes.grid import Grid
 from ..probes.volume import precedence
 from ..store.glb import TO_GLTF, Glb
 from .engine_lamps import punctual, shining
-from .engine_probes import readings
+from .engine_probes import readings, static_volumes
 from .engine_scene import TURN, lod_ranges, renamed_scene, vertex_light_as_lightmap
 from .output import Output
 from .source import Source, file_stems
@@ -85,7 +85,7 @@ def _add_volumes(source: Source, out: Output, glb: Glb) -> None:
 
 def _cubes(source: Source, out: Output) -> Iterator[tuple[str, Grid, Array]]:
     """Each volume and cloud, with (probes, 6, 3) B towards `_FACES`."""
-    for volume in precedence(list(source.bake.volumes.values())):
+    for volume in precedence(static_volumes(source, out)):
         yield volume.name, volume.grid, readings(volume.encoding, volume.values, _FACES)
     for cloud in source.bake.clouds.values():
         out.note("Bevy has no point clouds, so each became a volume around its probes")

@@ -45,7 +45,7 @@ def shining(source: Source, out: Output) -> list[dict[str, Any]]:
     in_probes = holds_lamps(source, out)
     lamps = [lamp for lamp in source.manifest["lamps"] if lamp["mode"] != "baked" or not in_probes]
     if any(lamp["power"] < 0 for lamp in lamps):
-        out.note("This engine has no negative lamps, so those that are not baked are left out")
-    if any(lamp["type"] == "area" for lamp in lamps):
+        out.note("This engine has no negative lamps, so those that should shine in real time are left out")
+    if any(lamp["type"] == "area" and lamp["power"] > 0 for lamp in lamps):
         out.note("Wide spot lamps stand in for the area lamps that shine in real time")
     return [lamp for lamp in lamps if lamp["power"] > 0]

@@ -6,15 +6,19 @@ for the visibility maps, which these engines cannot read.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from ..basis.volumes import ENCODINGS
 from ..basis.volumes.directions import LEBEDEV_26
+from ..dynamic.direct import direct_light
 from ..geometry.arrays import Array, group_argmin, length, slices, unique_rows
 from ..geometry.triangles import areas
-from ..probes.volume import shares
+from ..probes.volume import Volume, shares
+from ..store.manifest import reading
+from ..store.scenery import read_scenery
 from .output import Output
 from .source import Source
 
@@ -49,22 +53,43 @@ def polynomials(normal: Array) -> Array:
 
 def holds_lamps(source: Source, out: Output) -> bool:
     """Whether the field holds the direct light of baked lamps."""
-    direct = {
-        entry["direct"]
-        for entry in (*source.manifest["volumes"], *source.manifest["probes"])
-        if entry["name"] not in source.bake.occlusion
-    }
-    if len(direct) > 1:
+    # Direct Light means nothing to occlusion and propagation volumes. See `static_volumes` for the latter.
+    kinds = [entry["kind"] for entry in source.manifest["volumes"]]
+    chosen = [entry for entry in source.manifest["volumes"] if entry["kind"] in ("baked", "transfer")]
+    direct = {entry["direct"] for entry in (*chosen, *source.manifest["probes"])}
+    if len(direct) > 1 and _baked_lamps(source):
         out.note("Only some probes hold direct light, so baked lamps are off; give all the same Direct Light setting")
-    return direct != {False}
+    return any(direct) if direct else "propagation" not in kinds
+
+
+def static_volumes(source: Source, out: Output) -> list[Volume]:
+    """The volumes that hold light. Propagation has bounces alone, so where baked lamps are off it gets their light."""
+    volumes, lamps = list(source.bake.volumes.values()), _baked_lamps(source)
+    if not (lamps and any(volume.kind == "propagation" for volume in volumes) and holds_lamps(source, out)):
+        return volumes
+    with reading(source.folder):
+        scenery = read_scenery(source.folder, source.manifest)
+
+    def lit(volume: Volume) -> Volume:
+        encoding = ENCODINGS[volume.encoding]
+        direct = direct_light(scenery, lamps, volume.positions, encoding.NORMALS)
+        light = np.maximum(readings(volume.encoding, volume.values, encoding.NORMALS) + direct, 0)
+        return replace(volume, values=encoding.encode(light).astype(np.float32))
+
+    return [lit(volume) if volume.kind == "propagation" else volume for volume in volumes]
+
+
+def _baked_lamps(source: Source) -> list[dict[str, Any]]:
+    return [lamp for lamp in source.manifest["lamps"] if lamp["mode"] == "baked"]
 
 
 def probe_cells(source: Source, out: Output, turn: Array) -> Cells:
     """Blender's rows times the orthogonal `turn` are the engine's."""
-    volumes, clouds = list(source.bake.volumes.values()), list(source.bake.clouds.values())
+    volumes, clouds = static_volumes(source, out), list(source.bake.clouds.values())
     frame = max(volumes, key=lambda volume: len(volume.grid)).grid.axes if volumes else np.eye(3)
     sites = [volume.grid.positions() for volume in volumes]
-    sites += [cloud.positions[shares(volumes, cloud.positions)[-1] > 0] for cloud in clouds]
+    whole = [volume for volume in volumes if volume.kind != "propagation"]
+    sites += [cloud.positions[shares(whole, cloud.positions)[-1] > 0] for cloud in clouds]
     if not sites:
         out.note("Moving objects get the level's mean light; for light that varies, add a volume and bake again")
     local = np.concatenate([np.empty((0, 3)), *sites]) @ frame
@@ -77,7 +102,9 @@ def probe_cells(source: Source, out: Output, turn: Array) -> Cells:
     def light(points: Array) -> Array:
         first, inverse = unique_rows(points.reshape(-1, 3))
         world = points.reshape(-1, 3)[first] @ frame.T
-        found = np.concatenate([fit @ _field(source, world[rows], normals) for rows in slices(len(world), 8192)])
+        found = np.concatenate(
+            [fit @ _field(source, volumes, world[rows], normals) for rows in slices(len(world), 8192)]
+        )
         return found.astype(np.float32)[inverse].reshape(*points.shape[:-1], 9, 3)
 
     tree = _Tree(level.min(axis=0) - margin, level.max(axis=0) + margin)
@@ -96,17 +123,21 @@ def readings(encoding: str, values: Array, normals: Array) -> Array:
     return np.stack([decode(values, np.broadcast_to(normal, (len(values), 3))) for normal in normals], axis=1)
 
 
-def _field(source: Source, points: Array, normals: Array) -> Array:
+def _field(source: Source, volumes: list[Volume], points: Array, normals: Array) -> Array:
     """(n, k, 3) B at world points. What no volume reaches goes to the nearest volume or cloud."""
-    volumes, clouds = list(source.bake.volumes.values()), list(source.bake.clouds.values())
+    clouds = list(source.bake.clouds.values())
     if not volumes and not clouds:
         return np.broadcast_to(_mean_light(source), (len(points), len(normals), 3))
     boxes = [(cloud.positions.min(axis=0), cloud.positions.max(axis=0)) for cloud in clouds]
-    distances = [volume.grid.outside(points) for volume in volumes]
-    distances += [length(points - np.clip(points, *box)) for box in boxes]
-    *inside, rest = shares(volumes, points)
-    share = np.array([*inside, *[0 * rest] * len(clouds)])
-    share[np.argmin(distances, axis=0), np.arange(len(points))] += rest
+    away = [length(points - np.clip(points, *box)) for box in boxes]
+    distances = np.array([*(volume.grid.outside(points) for volume in volumes), *away])
+    share = np.pad(shares(volumes, points)[:-1], ((0, len(clouds)), (0, 0)))
+    # A propagation volume lacks the sky, so it gives way to a cloud, and to whatever is as near.
+    last = np.flatnonzero([volume.kind == "propagation" for volume in volumes])
+    in_cloud = last[:, None], np.flatnonzero(np.min([np.ones(len(points)), *away], axis=0) < 1e-4)
+    share[in_cloud], distances[in_cloud] = 0, np.inf
+    distances[last] += 1e-4
+    share[distances.argmin(axis=0), np.arange(len(points))] += np.maximum(1 - share.sum(axis=0), 0)
 
     total = np.zeros((len(points), len(normals), 3))
     for volume, own in zip(volumes, share, strict=False):
@@ -123,7 +154,8 @@ def _field(source: Source, points: Array, normals: Array) -> Array:
 def _mean_light(source: Source) -> Array:
     area = areas(source.bake.surfaces.corners)
     spread = np.searchsorted(np.cumsum(area), (np.arange(1024) + 0.5) / 1024 * area.sum())
-    return source.bake.read("irradiance", spread, np.random.default_rng(0).dirichlet((1, 1, 1), 1024)).mean(axis=0)
+    light = source.bake.read("irradiance", spread, np.random.default_rng(0).dirichlet((1, 1, 1), 1024))
+    return source.colors.light(light).mean(axis=0)
 
 
 class _Tree:

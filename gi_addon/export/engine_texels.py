@@ -33,7 +33,8 @@ def directional_layer(source: Source) -> str | None:
 
 def note_flat_light(source: Source, out: Output) -> None:
     """For a target that got no directional layer."""
-    if any("normalTexture" in material for material in source.glb().document.get("materials", ())):
+    materials = source.glb().document.get("materials", ())
+    if source.manifest["atlases"] and any("normalTexture" in material for material in materials):
         out.note(turn_on("sh", "baked light that follows normal maps"))
 
 

@@ -19,11 +19,13 @@ def write(source: Source, out: Output) -> None:
 
 
 def write_levels(source: Source, out: Output, lighting: Callable[[Source, Output], dict[str, Any]]) -> None:
-    """Write the bake's lighting.json, and each variant's in a folder of its own."""
+    """Write the bake's lighting.json, and each variant's in a folder of its own, beside the scene that it fits."""
     variants, listed = baked_variants(source.folder, source.manifest), []
     for (name, folder), stem in zip(variants.items(), file_stems(variants), strict=True):
         with out.within(f"variants/{stem}") as inner:
-            inner.json("lighting.json", lighting(Source(folder, source.settings), inner) | {"variants": []})
+            level = Source(folder, source.settings)
+            inner.json("lighting.json", lighting(level, inner) | {"variants": []})
+            inner.note(*level.colors.notes())
         listed.append({"name": name, "folder": f"variants/{stem}"})
     out.json("lighting.json", lighting(source, out) | {"variants": listed})
 

@@ -1,13 +1,13 @@
 """Pack the occlusion of props and figures."""
 
-import shutil
 from typing import Any
 
 import numpy as np
 
 from ..dynamic.occlusion import PROP_SIDE
 from ..errors import InputError
-from ..store.manifest import inside
+from ..store.glb import Glb
+from ..store.manifest import inside, reading
 from .output import Output
 from .source import Source
 
@@ -25,6 +25,8 @@ def pack_movers(source: Source, out: Output, container: str) -> dict[str, Any]:
     for number, entry in enumerate(manifest.get("figures", ())):
         if not (path := inside(source.folder, entry["file"])).is_file():
             raise InputError(f"The bake in {source.folder} is damaged ({entry['file']} is missing); bake again")
-        shutil.copyfile(path, out.path(file := f"figures/{number}.glb"))
+        with reading(source.folder):
+            model = source.colors.model(Glb.read(path))
+        model.write(out.path(file := f"figures/{number}.glb"))
         packed["figures"].append(entry | {"file": file})
     return packed

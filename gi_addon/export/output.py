@@ -32,7 +32,7 @@ class Output:
         inner = Output(self.folder / name, self._read_blocks)
         yield inner
         self.textures |= {f"{name}/{file}": entry for file, entry in inner.textures.items()}
-        self.notes = list(dict.fromkeys(self.notes + inner.notes))
+        self.note(*inner.notes)
 
     def path(self, name: str) -> Path:
         path = self.folder / name
@@ -51,10 +51,9 @@ class Output:
         for path in filter(Path.is_file, origin.rglob("*")) if origin.is_dir() else [origin]:
             shutil.copyfile(path, self.path(str(Path(name) / path.relative_to(origin))))
 
-    def note(self, message: str) -> None:
+    def note(self, *messages: str) -> None:
         """Tell the user of a conversion, or of what was left out and which setting would bring it."""
-        if message not in self.notes:
-            self.notes.append(message)
+        self.notes = list(dict.fromkeys([*self.notes, *messages]))
 
     def texture(
         self,

@@ -38,8 +38,8 @@ def pack_probes(source: Source, out: Output, container: str, blocks: bool = True
         with reading(source.folder):
             whole = read_volume(baked[volume.name], source.folder, whole=volume.kind in ("transfer", "propagation"))
         if volume.kind == "transfer":
-            size = baked[volume.name]["bytes"]
-            entry["transfer"] = pack_transfer(transfer_of(whole.more), size, out, f"{stem}_transfer.bin")
+            size, transfer = baked[volume.name]["bytes"], source.colors.transfer(transfer_of(whole.more))
+            entry["transfer"] = pack_transfer(transfer, size, out, f"{stem}_transfer.bin")
         elif cascades := blockers_of(whole):
             entry["cascades"] = len(cascades)
             entry["textures"]["blockers"] = out.texture(

@@ -1,4 +1,4 @@
-"""What a target reads: a bake, and the encodings that can soundly be had from it."""
+"""What a target reads: a bake in the colours that engines read, and the encodings that can soundly be had from it."""
 
 import json
 import re
@@ -15,8 +15,9 @@ from ..settings.export import Export
 from ..store.decoder import Bake
 from ..store.exr import read_exr
 from ..store.glb import Glb
-from ..store.manifest import Manifest, inside
+from ..store.manifest import Manifest, inside, reading
 from .charts import reductions, used_texels
+from .recoloring import recoloring
 
 Sheet = int | str  # an atlas's number, or "vertex"
 
@@ -36,8 +37,14 @@ class Source:
     def __init__(self, folder: Path, settings: Export) -> None:
         self.folder, self.settings = folder, settings
         self.bake = Bake(folder)
-        self.manifest, self.layers = self.bake.manifest, self.bake.layers
-        _require_whole(folder, self.manifest)
+        baked, self.layers = self.bake.manifest, self.bake.layers
+        _require_whole(folder, baked)
+        with reading(folder):
+            self.colors = recoloring(baked)
+            lamps = [lamp | {"color": self.colors.light(np.array(lamp["color"])).tolist()} for lamp in baked["lamps"]]
+        self.manifest: Manifest = baked | {"lamps": lamps, "color_space": self.colors.space}
+        self.bake.volumes = {name: self.colors.volume(volume) for name, volume in self.bake.volumes.items()}
+        self.bake.clouds = {name: self.colors.cloud(cloud) for name, cloud in self.bake.clouds.items()}
         self.sheets: dict[Sheet, dict[str, Any]] = dict(enumerate(self.manifest["atlases"]))
         if self.manifest["vertex_lightmap"]:
             self.sheets["vertex"] = self.manifest["vertex_lightmap"]
@@ -46,7 +53,7 @@ class Source:
 
     def glb(self) -> Glb:
         """A copy of scene.glb that the caller may change."""
-        return Glb.read(inside(self.folder, self.manifest["scene"]))
+        return self.colors.model(Glb.read(inside(self.folder, self.manifest["scene"])), light="COLOR_1")
 
     def image(self, sheet: Sheet, layer: str) -> Array:
         """(height, width, channels) float32, top row first, in the order of the layer's `CHANNELS`."""
@@ -54,7 +61,7 @@ class Source:
         image = read_exr(path, LAYERS[layer].CHANNELS)
         if list(image.shape[1::-1]) != self.sheets[sheet]["size"] or not np.isfinite(image).all():
             raise InputError(f"{path} is damaged, or does not match its manifest; bake again")
-        return image
+        return self.colors.layer(layer, image)
 
     def mips(self, sheet: Sheet, pixels: Array) -> list[Array]:
         """The levels below a sheet's (height, width, channels) pixels, as far as charts stay apart."""

@@ -35,6 +35,7 @@ def write(source: Source, out: Output) -> None:
     glb.write(out.path("scene.glb"))
     lamps = [_lamp(lamp) for lamp in shining(source, out)]
     level = {"version": 1, "compress": source.settings.compress, "pages": pages, "objects": objects, "lamps": lamps}
+    level["colorSpace"] = source.colors.space
     out.json("level.gilevel", level | {"probes": _probes(probe_cells(source, out, _TURN))})
     out.runtime("unity", "Scripts")
     out.runtime("LICENSE", "Scripts/LICENSE")
