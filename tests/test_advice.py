@@ -11,11 +11,11 @@ import gi_addon
 from gi_addon import InputError
 
 
-def bake(out):
+def bake(out, settings=()):
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
     build.sky()
     build.plane(size=1)
-    return bake_open_scene(out.parent, {}, out=out).manifest
+    return bake_open_scene(out.parent, dict(settings), out=out).manifest
 
 
 @pytest.mark.parametrize(
@@ -39,3 +39,18 @@ def test_an_export_does_not_go_to_the_bakes_own_folder(registered, tmp_path):
     with pytest.raises(InputError, match="export to another"):
         gi_addon.export(out, tmp_path / "link")
     assert "scene.glb" in gi_addon.export(out, out / "another")["files"]
+
+
+def test_probes_alone_are_baked_over_a_damaged_manifest(registered, tmp_path):
+    bake(out := tmp_path / "out")
+    (out / "manifest.json").write_text("{")
+    volume = {"name": "v", "center": [0, 0, 1], "size": [1, 1, 1], "resolution": [2, 2, 2]}
+    assert bake(out, {"lightmaps.enabled": False, "volumes": [volume]})["volumes"]
+
+
+def test_a_file_in_the_way_is_refused_before_tracing(registered, tmp_path):
+    bake(out := tmp_path / "out")
+    (out / "lightmaps/0_ao.exr").write_text("mine")
+    with pytest.raises(InputError, match=r"move them away, or choose another output folder$"):
+        bake(out, {"layers": ["ao"]})
+    assert not (out / ".gi-work").exists()

@@ -189,3 +189,25 @@ def test_partial_bakes(out):
     bake_level(out, only=["Floor"])
     for target in TARGETS:
         assert "The bake is partial" in both_notes(out, target)[0]
+
+
+def move(name):
+    return lambda _: setattr(bpy.data.objects[name], "location", (0, 1, 1))
+
+
+@pytest.mark.parametrize(
+    ("change", "alone", "wanted"),
+    [
+        (move("Stones"), "", "The variant 'siege' is out of date"),
+        (lambda _: build.lamp("POINT", "New", 1), "", "The variant 'siege' is out of date"),
+        (lambda _: bpy.data.objects.remove(bpy.data.objects["Sun"]), "", "The variant 'siege' is out of date"),
+        (move("Stall"), "siege", "The scene's bake is out of date"),
+        (move("Stall"), "", ""),
+        (move("Stones"), "siege", ""),
+        (lambda _: shader_color(bpy.data.materials["Cloth"], "Shader"), "", ""),
+        (lambda settings: settings.update(variants=[SIEGE | {"hide": []}]), "siege", ""),
+    ],
+)
+def test_a_change_to_what_one_level_lacks(out, change, alone, wanted):
+    bake_level(out, alone, change)
+    assert [said.partition(":")[0] for said in both_notes(out)] == [wanted] * 2

@@ -14,9 +14,10 @@ from mathutils import Color
 from PIL import Image
 from pytest import approx
 from support import build, readers
-from support.baking import Result, bake_open_scene
+from support.baking import Result, bake_open_scene, save
 from support.engines import export
 
+import gi_addon
 from gi_addon import InputError
 from gi_addon.basis import LAYERS
 from gi_addon.basis.volumes import ENCODINGS
@@ -329,3 +330,11 @@ def test_an_atmosphere_in_another_space(red, tmp_path):
     )
     with pytest.raises(InputError, match=r"Studio.*ACEScg"):
         relight(folder, staging, Sky.even(1), [], {"color_space": "Studio"})
+
+
+@blender_5
+def test_relight_takes_the_space_of_the_atmospheres_file(scene, red, tmp_path):
+    build.sky((0, 1, 0))
+    switch("ACEScg")
+    gi_addon.relight(red, save(tmp_path / "green.blend"), tmp_path / "out")
+    assert Result(tmp_path / "out").rgb((0, 0, 1), source="volume:t", normal=(0, 0, 1)) == approx((0, 1, 0), abs=0.06)

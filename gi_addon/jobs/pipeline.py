@@ -10,11 +10,13 @@ import bpy
 
 from ..cycles.content import read_content
 from ..cycles.stage import Stage
+from ..scene.colors import working_space
 from ..scene.figures import read_figures
 from ..scene.materials import export_materials
 from ..store.folder import claimed_folder, seal, variant_name
 from ..store.glb import Glb
 from ..store.keeping import has_lightmaps, keep_lightmaps, merged, with_probe_lit
+from ..store.levels import next_turn
 from ..store.manifest import FORMAT, VERSION, Manifest, reading
 from ..store.scene_file import SceneFile
 from . import output
@@ -23,7 +25,7 @@ from .changing import ChangingBaker, Unstaged
 from .farm import DaskFarm
 from .partial import Kept
 from .plan import Plan, describe_lamps
-from .previous import working_space
+from .preparing import prepare_folder
 from .probes import ProbeBaker, probe_cost
 from .progress import Progress
 from .tracing import Tracer
@@ -40,6 +42,7 @@ def bake(scene: Any, plan: Plan, staging: Path, progress: Progress) -> None:
 
 def _bake(scene: Any, plan: Plan, staging: Path, progress: Progress, farm: DaskFarm | None) -> Manifest:
     settings, folder = plan.settings, claimed_folder(staging)
+    prepare_folder(plan, folder)
     kept, old = Kept(plan, folder) if plan.only else None, None
     if plan.previous and has_lightmaps(plan.previous) and not settings.lightmaps.enabled:
         old = keep_lightmaps(plan.previous, folder, staging)
@@ -47,6 +50,7 @@ def _bake(scene: Any, plan: Plan, staging: Path, progress: Progress, farm: DaskF
     with progress.step("Converting materials", "materials"), tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch) / "materials.glb"
         names = export_materials(plan.snapshot, path)
+        plan.cache.reserve(path.stat().st_size)
         scene_file = SceneFile(plan.level, Glb.read(path), names, plan.tangents)
         contents: dict[str, Any] = {"figures": output.write_figures(read_figures(plan.snapshot, settings), staging)}
         unstaged = Unstaged.read(scene, plan)
@@ -82,6 +86,8 @@ def _bake(scene: Any, plan: Plan, staging: Path, progress: Progress, farm: DaskF
             contents["probe_instances"] = output.write_probe_lit(plan, scene_file)
             scene_file.glb.write(staging / "scene.glb")
     manifest: Manifest = _head(plan) | contents | {"partial": bool(kept), "material_colors": unstaged.colors}
+    if settings.variants:
+        manifest["turn"] = next_turn(folder, bool(plan.variant))
     manifest["warnings"] += map(asdict, probes.notices)
     manifest["stats"] |= {
         "texels": atlases.texels,
@@ -115,7 +121,7 @@ def _head(plan: Plan) -> Manifest:
         "warnings": report["warnings"],
         "left_out": report["left_out"],
         "meters_per_unit": plan.level.meters_per_unit,
-        "color_space": working_space(),
+        **working_space(),
         "blender": bpy.app.version_string,
         "settings": resolved,
         "fingerprint": plan.fingerprint,

@@ -29,6 +29,7 @@ from ..probes.sources import Sources
 from ..scene import variants
 from ..scene.checks import file_notices
 from ..scene.fingerprint import Fingerprint, fingerprint
+from ..scene.levels import level_digests
 from ..scene.snapshot import Snapshot, take_snapshot
 from ..scene.volumes import read_sources
 from ..settings.schema import Bake, Settings
@@ -141,6 +142,8 @@ def make_plan(
     chosen = find_variant(settings.variants, variant) if variant else None
     with progress.step("Reading the scene", "snapshot"):
         untouched = fingerprint(scene, view_layer, asdict(chosen) if chosen else None)
+        if settings.variants:
+            untouched["levels"] = level_digests(scene, view_layer, settings.variants)
         # UVs and probe grids are made for all that any variant shows, so that each variant gets the same.
         with variants.apply(scene, view_layer, variants.everything(settings.variants)):
             device = prepare_scene(scene, view_layer, _own_device(settings), ticked_gpus)

@@ -8,15 +8,12 @@ import bpy
 
 from ..errors import InputError, Notice
 from ..probes.sources import Sources
+from ..scene.colors import working_space
 from ..scene.snapshot import GEOMETRY, Snapshot
 from ..settings.names import canonical
 from ..settings.schema import Settings
 from ..store.keeping import conflict, has_lightmaps
-from ..store.manifest import NAME, Manifest, read_manifest, reading
-
-
-def working_space() -> str:
-    return bpy.data.colorspace.working_space if bpy.app.version >= (5, 0) else "Linear Rec.709"
+from ..store.manifest import NAME, DamagedManifestError, Manifest, read_manifest, reading
 
 
 def selected_names(only: Sequence[str], whole: Snapshot, sources: Sources) -> list[str]:
@@ -42,11 +39,16 @@ def previous_bake(
     # A variant that is new has nothing to keep, and is baked whole.
     if not (folder / NAME).exists() and (variant or not only):
         return None, []
-    old = read_manifest(folder)
+    try:
+        old = read_manifest(folder)
+    except DamagedManifestError:
+        if only:
+            raise
+        return None, []
     with reading(folder):
         if not (only or has_lightmaps(old)):
             return None, []
-        if not (reason := conflict(old, lamps, working_space())):
+        if not (reason := conflict(old, lamps, working_space()["color_space"])):
             return old, []
         if not (settings.lightmaps.enabled or has_lightmaps(old)):
             return None, []

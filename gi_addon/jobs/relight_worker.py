@@ -11,6 +11,7 @@ from ..cycles.atmosphere import measure_sky
 from ..cycles.lamps import measured
 from ..dynamic.atmosphere import suns_of
 from ..scene import loading, properties
+from ..scene.colors import working_space
 from ..scene.freezing import drop_animation, freeze_values
 from ..scene.snapshot import take_snapshot
 from ..settings.loading import resolve
@@ -43,5 +44,5 @@ def relight_open_scene(request: Request, progress: Progress | None = None) -> No
         lamps = measured([lamp for lamp in snapshot.level.lamps if lamp.kind == "SUN"], snapshot.objects, 1)
         sky, suns = measure_sky(scene.world), suns_of(lamp.described() for lamp in lamps)
     with progress.step("Relighting", "relight"):
-        manifest = relight(Path(request.bake), staging, sky, suns)
+        manifest = relight(Path(request.bake), staging, sky, suns, working_space())
     seal(staging, manifest | {"stats": manifest["stats"] | {"paths": 0, "seconds": progress.seconds}})

@@ -26,16 +26,14 @@ def relightable(folder: Path) -> Manifest:
     return manifest
 
 
-def relight(
-    folder: Path, staging: Path, sky: Sky, suns: Sequence[Sun], space: Mapping[str, Any] | None = None
-) -> Manifest:
+def relight(folder: Path, staging: Path, sky: Sky, suns: Sequence[Sun], space: Mapping[str, Any]) -> Manifest:
     """Write the files into `staging`, and return their manifest.
 
-    `space` describes the working space of `sky` and `suns` as a manifest does. By default it is the bake's.
+    `space` describes the working space of `sky` and `suns` as a manifest does.
     """
     manifest = copy.deepcopy(relightable(folder))
     with reading(folder):
-        sky, suns = _in_space_of(manifest, space or manifest, sky, suns)
+        sky, suns = _in_space_of(manifest, space, sky, suns)
         relit = [entry for entry in manifest["volumes"] if entry["kind"] == "transfer"]
         others = [(table, key) for table, key in file_entries(manifest) if not any(table is e for e in relit)]
         volumes = {entry["name"]: read_volume(entry, folder, whole=True) for entry in relit}
