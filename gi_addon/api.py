@@ -12,6 +12,7 @@ from .jobs.levels import BakeJob
 from .jobs.process import Job, RelightJob
 from .jobs.progress import Status
 from .jobs.request import Request, require_scene_file
+from .settings.export import WITH_VARIANTS
 from .settings.loading import read_config, resolve
 from .store.folder import variant_name
 
@@ -45,14 +46,21 @@ def bake(
     )
     with BakeJob(lambda _: request, Path(out), Path(scene), variant) as baking:
         manifest = baking.wait(progress)
-    out = Path(out, variant_name(variant) if variant else "")
-    if destinations := after_bake(manifest, Path(out, "export")):
-        try:
-            with ExportJob(Path(out), destinations) as job:
+    own = Path(out, variant_name(variant) if variant else "")
+    try:
+        if destinations := after_bake(manifest, own / "export"):
+            with ExportJob(own, destinations) as job:
                 manifest["exports"] = job.wait(progress)
-        except BakeError as error:
-            error.args = (f"{error} (the bake itself is finished)",)
-            raise
+        # The scene's own exports may carry this variant's old light.
+        carriers = {
+            target: Path(out, "export", target) for target in destinations if variant and target in WITH_VARIANTS
+        }
+        if carriers := {target: path for target, path in carriers.items() if path.is_dir()}:
+            with ExportJob(Path(out), carriers) as job:
+                job.wait(progress)
+    except BakeError as error:
+        error.args = (f"{error} (the bake itself is finished)",)
+        raise
     return manifest
 
 

@@ -273,3 +273,15 @@ def test_a_large_change_of_scale_needs_a_new_layout(scene, tmp_path, scale, outd
     live = Live(tmp_path / "live", samples=1)
     live.send(steps=1, changes={"matrices": {"Box": np.diag([scale, 1, 1, 1]).tolist()}})
     assert live.worker.editor.outdated == outdated
+
+
+@pytest.mark.parametrize("layers", [[], ["rnm"]])
+def test_vertex_light_lands_on_its_own_texels_beside_a_variant(scene, tmp_path, layers):
+    build.sun()
+    build.grid("Ambush", 1, 5, (0, 5, 0), collection=build.collection("Rubble", linked=False))
+    build.grid("Bush", 1, 2)
+    build.grid("Shrub", 1, 2, (2, 0, 0), rotation_euler=(np.pi / 3, 0, 0))
+    rules = {"objects": [{"match": "*", "mode": "vertex"}], "variants": [{"name": "siege", "show": ["Rubble"]}]}
+    live = Live(tmp_path / "live", samples=4, bounces=0, layers=layers, **rules)
+    live.send(views=[view((0, 0, 9), (0, 0, 0))], whole=True)
+    assert live.at((0, 0, 0), (2, 0, 0)).mean(axis=1) == pytest.approx([1, 0.5], abs=0.02)

@@ -9,7 +9,8 @@ import pytest
 from pytest import approx
 from support import build
 
-from gi_addon.cycles.atmosphere import _alone, _facing
+from gi_addon.cycles.alone import alone
+from gi_addon.cycles.atmosphere import _facing
 from gi_addon.cycles.denoiser import open_image_denoise
 
 UP = np.array([(0.0, 0, 1)])
@@ -35,7 +36,7 @@ def busy_thread(scene):
 def test_the_meter_beside_a_busy_thread(busy_thread):
     build.sky((1, 0.5, 0.25))
     home = bpy.context.scene
-    with _alone(home.world.copy()) as meter:
+    with alone(home.world.copy()) as meter:
         light = np.vstack([_facing(meter, UP, 64) for _ in range(300)])
     assert light == approx(np.tile([1, 0.5, 0.25], (300, 1)), rel=0.05)
     assert bpy.context.scene == home

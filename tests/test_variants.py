@@ -101,3 +101,16 @@ def test_unknown_names(town, tmp_path):
 def test_refused(variants):
     with pytest.raises(InputError, match="ariant"):
         resolve([{"variants": variants}])
+
+
+def test_a_variant_baked_alone_renews_the_export_that_holds_it(scene, tmp_path):
+    build.plane(size=1)
+    sun, out = build.sun(), tmp_path / "out"
+    settings = {"bake.samples": 1, "lightmaps.texels_per_meter": 4, "lightmaps.denoise": "none"}
+    settings |= {"variants": [{"name": "dusk"}], "export.targets": ["generic"]}
+    gi_addon.bake(save(tmp_path / "a.blend"), out, settings)
+    sun.data.energy /= 4
+    gi_addon.bake(save(tmp_path / "a.blend"), out, settings, variant="dusk")
+    own, held = out / "variants/dusk/export/generic", out / "export/generic/variants/dusk"
+    name = "lightmaps/0_irradiance.ktx2"
+    assert (own / name).read_bytes() == (held / name).read_bytes() != (out / "export/generic" / name).read_bytes()

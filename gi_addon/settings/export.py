@@ -11,6 +11,7 @@ TARGETS = {
     "bevy": ("Bevy", "Lightmaps, irradiance volumes and a plugin"),
     "unity": ("Unity", "Lightmaps, probes and a script that applies them"),
 }
+WITH_VARIANTS = ("generic", "three")  # the targets whose export of a scene holds its variants too
 
 
 @dataclass(frozen=True)

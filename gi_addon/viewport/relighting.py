@@ -2,6 +2,7 @@
 
 import weakref
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from ..jobs.request import Request
 from ..probes.volume import Volume
 from ..scene import nodes
 from ..scene.fingerprint import Fingerprint
-from ..scene.lamps import read_lamp
+from ..scene.lamps import plain_gain, read_lamp
 from ..settings.schema import Settings
 from ..store.manifest import Manifest
 from ..store.probes import blockers_of, read_volume, sky_of, transfer_of
@@ -90,9 +91,13 @@ class Relighting:
         """Those in instances stay as they were baked."""
         baked = self._manifest["fingerprint"]["objects"]
         lamps = [lamp for lamp in self._manifest["lamps"] if baked.get(lamp["name"], {}).get("type") != "LIGHT"]
+        gains = {lamp["name"]: lamp["gain"] for lamp in self._manifest["lamps"] if "gain" in lamp}
         for name, entry in now["objects"].items():
             if entry["type"] == "LIGHT" and (obj := scene.objects.get(name)):
-                lamps.append(read_lamp(obj, np.array(obj.matrix_world), Settings(), name, name, name).described())
+                lamp = read_lamp(obj, np.array(obj.matrix_world), Settings(), name, name, name)
+                # Only Cycles can tell what other nodes do, so they count as they were baked.
+                gain = plain_gain(obj.data) or gains.get(name, lamp.gain)
+                lamps.append(replace(lamp, gain=tuple(gain)).described())
         return sorted(lamps, key=lambda lamp: lamp["name"])
 
 

@@ -51,3 +51,24 @@ def test_a_farm_needs_online_access(scene, out):
     bpy.context.preferences.system.use_online_access = False
     with pytest.raises(RuntimeError, match="Online Access"):
         bpy.ops.gi.bake()
+
+
+def test_every_kind_of_bake_ends_with_an_export(scene, cube, out):
+    def exported():
+        files = [*out.glob("export/generic/**/*.ktx2")]
+        return {path.relative_to(out / "export/generic").parts[0] for path in files}, [p.read_bytes() for p in files]
+
+    bpy.ops.gi.add_variant()
+    bpy.ops.gi.add_volume()
+    scene.gi_baker.export.targets = {"generic"}
+    trigger = cube.copy()
+    trigger.gi_baker.mode = "ignore"
+    scene.collection.objects.link(trigger)
+    for obj in (cube, trigger):
+        obj.select_set(True)
+    bpy.ops.gi.bake()
+    for operator in (bpy.ops.gi.bake_selected, bpy.ops.gi.bake_probes, bpy.ops.gi.bake_level):
+        before = exported()
+        bpy.data.lights[0].energy *= 2
+        assert operator() == {"FINISHED"}
+        assert exported() != before and "variants" in before[0]
