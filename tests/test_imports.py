@@ -8,7 +8,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 # Each may import only those before it.
 ORDER = ["errors", "limits", "runtime_files", "settings", "geometry", "atlas", "basis", "lightmaps", "probes"]
-ORDER += ["dynamic", "store"]
+ORDER += ["dynamic", "store", "gltf"]
 ORDER += ["export", "viewer", "scene", "cycles", "jobs", "live", "viewport", "api", "cli", "__init__", "__main__"]
 WITH_BLENDER = {"scene", "cycles", "jobs", "live", "viewport"}
 BLENDER = {"bpy", "bmesh", "mathutils", "gpu", "gpu_extras", "_cycles"}

@@ -44,7 +44,7 @@ def load(request: Request, progress: Progress) -> Plan:
     """Open the request's scene, and plan its bake."""
     with progress.step("Loading", "load"):
         properties.register()
-        loading.load(Path(request.scene), request.allow_scripts)
+        notices = loading.load(Path(request.scene), request.allow_scripts, resolve(request.overrides).bake.gltf_lights)
         if request.active:
             loading.restore_paint(Path(request.scene).parent)
             window = bpy.context.window
@@ -66,7 +66,7 @@ def load(request: Request, progress: Progress) -> Plan:
     folder = claimed_folder(Path(request.staging)) if request.staging else None
     wishes: dict[str, Any] = {"only": request.only, "folder": folder, "ticked_gpus": request.ticked_gpus}
     plan = make_plan(scene, bpy.context.view_layer, settings, progress, cache, request.variant, **wishes)
-    return replace(plan, allow_scripts=request.allow_scripts)
+    return replace(plan, allow_scripts=request.allow_scripts, notices=[*notices, *plan.notices])
 
 
 def run(request: Request, send: Callable[..., None]) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Faults in the Blender file that would spoil a bake."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import bpy
@@ -10,6 +9,7 @@ from ..errors import Notice
 from ..settings.loading import matches
 from ..settings.schema import Settings
 from . import nodes
+from .missing import missing_files, missing_libraries
 from .snapshot import Snapshot
 
 
@@ -17,8 +17,8 @@ def file_notices(scene: Any, snapshot: Snapshot, settings: Settings) -> list[Not
     return [
         *_no_light(scene, snapshot),
         *_wire_objects(snapshot),
-        *_missing_textures(scene, snapshot),
-        *_missing_libraries(),
+        *missing_files(scene, snapshot),
+        *missing_libraries(),
         *_blocked_scripts(),
         *_idle_rules(settings),
     ]
@@ -42,40 +42,6 @@ def _wire_objects(snapshot: Snapshot) -> Iterator[Notice]:
             message = f"{name!r} is displayed as wire, but it renders solid and casts shadows."
             advice = "If it is a helper, set it to Ignored or disable it in renders."
             yield Notice("wire-object", first.owner, f"{message} {advice}")
-
-
-def _missing_textures(scene: Any, snapshot: Snapshot) -> Iterator[Notice]:
-    level = snapshot.level
-    wearers = {name: i.owner for i in reversed(level.instances) for name in level.meshes[i.mesh].materials if name}
-    users = [(snapshot.materials[name], owner) for name, owner in sorted(wearers.items())]
-    users += [(snapshot.objects[lamp.source].data, lamp.owner) for lamp in level.lamps] + [(scene.world, "")]
-    reported = set()
-    for block, owner in users:
-        for node in nodes.used_nodes(block):
-            path = _external_file(node)
-            if path and path not in reported and not Path(path).is_file():
-                reported.add(path)
-                user = f"{block.name!r} on {owner!r}" if owner else "the world"
-                advice = "Restore it, or use File > External Data > Find Missing Files."
-                yield Notice("missing-texture", owner, f"The texture {path}, used by {user}, is missing. {advice}")
-
-
-def _external_file(node: Any) -> str | None:
-    if node.type == "TEX_IES" and node.mode == "EXTERNAL":
-        return bpy.path.abspath(node.filepath, library=node.id_data.library)
-    image = getattr(node, "image", None)
-    if image is None or image.packed_files or image.source == "GENERATED":
-        return None
-    path = str(Path(bpy.path.abspath(image.filepath, library=image.library)).resolve())
-    return path.replace("<UDIM>", str(image.tiles[0].number)) if "<UVTILE>" not in path else None
-
-
-def _missing_libraries() -> Iterator[Notice]:
-    for library in bpy.data.libraries:
-        path = Path(bpy.path.abspath(library.filepath)).resolve()
-        if not library.packed_file and not getattr(library, "is_archive", False) and not path.is_file():
-            message = f"The linked file {path} is missing, and so is all that comes from it. Restore or relocate it."
-            yield Notice("missing-library", "", message)
 
 
 def _blocked_scripts() -> Iterator[Notice]:

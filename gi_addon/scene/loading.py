@@ -1,38 +1,53 @@
 """Open a scene file in this process, which must be a worker: what was open is lost."""
 
 import json
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import bpy
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, Notice
+from .gltf_import import import_gltf
+from .usd_import import import_usd
 
-_IMPORTERS = {
-    ".glb": "import_scene.gltf",
-    ".gltf": "import_scene.gltf",
-    ".fbx": "import_scene.fbx",
-    ".obj": "wm.obj_import",
-} | dict.fromkeys((".usd", ".usda", ".usdc", ".usdz"), "wm.usd_import")
+_USD = (".usd", ".usda", ".usdc", ".usdz")
 
 
-def load(path: Path, allow_scripts: bool) -> None:
+def load(path: Path, allow_scripts: bool, gltf_lights: str = "auto") -> list[Notice]:
+    """Returns what had to be assumed or left out."""
     suffix = path.suffix.lower()
     try:
-        if suffix in _IMPORTERS:
-            bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
-            family, name = _IMPORTERS[suffix].split(".")
-            if getattr(getattr(bpy.ops, family), name)(filepath=str(path)) != {"FINISHED"}:
-                raise RuntimeError("the importer gave up")
-        else:
+        if suffix not in (".glb", ".gltf", ".fbx", ".obj", *_USD):
             bpy.ops.wm.open_mainfile(filepath=str(path), use_scripts=allow_scripts)
+            return []
+        bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+        if suffix in (".glb", ".gltf"):
+            return import_gltf(path, gltf_lights)
+        if suffix in _USD:
+            return import_usd(path)
+        importer = bpy.ops.wm.obj_import if suffix == ".obj" else bpy.ops.import_scene.fbx
+        if importer(filepath=str(path)) != {"FINISHED"}:
+            raise RuntimeError("the importer gave up")
+        return list(_missing_materials(path)) if suffix == ".obj" else []
     except RuntimeError as error:
         reason = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location")][-1]
         raise InputError(
             f"Blender {bpy.app.version_string} cannot read {path}, which may be damaged or of another kind: "
             + reason.removeprefix("Error: ")
         ) from error
+
+
+def _missing_materials(path: Path) -> Iterator[Notice]:
+    """The importer also tries an .mtl that is named as the .obj is."""
+    if not path.with_suffix(".mtl").is_file():
+        for line in re.findall(rb"^[ \t]*mtllib[ \t]+(.*\S)", path.read_bytes(), re.MULTILINE):
+            library = path.parent / line.decode(errors="replace").strip('"')
+            if not library.is_file():
+                message = f"The material library {library} is missing, so its materials are grey and give no light."
+                yield Notice("missing-library", "", f"{message} Restore it.")
 
 
 def save_copy(folder: Path) -> Path:

@@ -7,12 +7,14 @@ from typing import Any
 import bpy
 
 from ..errors import InputError
+from ..settings.names import as_spelled
 from ..settings.variants import Variant
 
 
 def collections(variant: Variant, names: Sequence[str]) -> list[Any]:
     """A local collection comes before a linked one of the same name."""
     known = {c.name: c for c in bpy.data.collections} | {c.name_full: c for c in bpy.data.collections}
+    names = [as_spelled(name, known) for name in names]
     for name in names:
         if name not in known:
             raise InputError(f"The collection {name!r}, which the variant {variant.name!r} names, is not in the file")

@@ -23,6 +23,7 @@ from ..probes.sources import (
     probe_bytes,
     volume_grid,
 )
+from ..settings.names import as_spelled
 from ..settings.probes import CloudEntry, VolumeEntry
 from ..settings.schema import Settings
 from .meshes import read, read_triangles
@@ -124,7 +125,7 @@ def _automatic_volume(level: Level, settings: Settings) -> Iterator[VolumeSource
 
 
 def _mesh_object(name: str, user: str, what: str) -> Any:
-    obj = bpy.data.objects.get(name)
+    obj = bpy.data.objects.get(as_spelled(name, bpy.data.objects.keys()))
     if obj is None or obj.type != "MESH":
         raise InputError(f"The {what} {name!r}, which {user!r} names, is {'not a mesh' if obj else 'not in the file'}")
     return obj

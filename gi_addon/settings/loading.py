@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
+from .names import canonical
 from .option import Option, options
 from .schema import LISTS, TABLES, Settings
 from .variants import check_variants
@@ -65,6 +66,7 @@ def resolve(sources: Iterable[Overrides]) -> Settings:
 
 
 def matches(pattern: str, name: str) -> bool:
+    pattern, name = canonical(pattern), canonical(name)
     return name == pattern or fnmatchcase(name, pattern)
 
 

@@ -19,6 +19,7 @@ from ..geometry.tangents import frames
 from ..geometry.triangles import interpolate
 from ..lightmaps.pixels import bilinear_taps, first_pixels
 from ..probes.volume import sample_all
+from ..settings.names import as_spelled
 from .exr import read_exr
 from .glb import TO_GLTF, Glb
 from .manifest import inside, read_manifest, reading
@@ -74,11 +75,11 @@ class Bake:
     def sample(self, queries: list[Query]) -> list[list[float]]:
         groups, sources = defaultdict(list), self.sources
         for number, query in enumerate(queries):
-            if query.source not in sources:
-                raise InputError(f"The bake has no source {query.source!r}; it has {', '.join(sources)}")
             groups[query.object, query.source, query.term].append(number)
         answers: dict[int, list[float]] = {}
-        for (name, source, term), numbers in groups.items():
+        for (name, typed, term), numbers in groups.items():
+            if (source := as_spelled(typed, sources)) not in sources:
+                raise InputError(f"The bake has no source {source!r}; it has {', '.join(sources)}")
             asked = [queries[number] for number in numbers]
             points = np.array([query.position for query in asked], float)
             normal = unit(np.array([q.normal or (0, 0, q.of_probes or q.of_movers) for q in asked], float))
@@ -133,6 +134,7 @@ class Bake:
 
     def locate(self, points: Array, facing: Array, name: str | None = None) -> tuple[Array, Array]:
         """The nearest triangle to each (n, 3) point, and the weights on it. Only a name reaches a coarse LOD."""
+        name = name and as_spelled(name, [e[key] for key in ("name", "object", "source") for e in self.entries])
         chosen = [entry["name"] == name if name is not None else not entry.get("lod") for entry in self.entries]
         if not any(chosen):
             chosen = [name in (None, entry["object"], entry["source"]) for entry in self.entries]

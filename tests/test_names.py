@@ -1,0 +1,52 @@
+"""A name matches whether its accents are part of its letters or follow them."""
+
+from unicodedata import normalize
+
+import bpy
+import pytest
+from pytest import approx
+from support import build
+
+from gi_addon.errors import InputError
+from gi_addon.scene import variants
+from gi_addon.settings.loading import matches, resolve
+from gi_addon.settings.names import as_spelled
+from gi_addon.settings.variants import Variant, find_variant
+
+
+@pytest.fixture(params=[("NFC", "NFD"), ("NFD", "NFC")], ids="-".join)
+def spell(request):
+    """A name as it is saved, and as it is typed."""
+    return lambda name: [normalize(form, name) for form in request.param]
+
+
+def test_rules(spell):
+    for pattern in ("Bäume_が", "B?ume_?", "B[äö]*"):
+        assert matches(spell(pattern)[1], spell("Bäume_が")[0])
+    assert not matches("Ba*", spell("Bäume")[0])
+
+
+def test_an_exact_spelling_wins(spell):
+    assert [as_spelled(name, spell("é")) for name in spell("é")] == spell("é")
+
+
+def test_variants(scene, spell):
+    saved, typed = spell("Été")
+    collection = build.collection(saved)
+    variant = find_variant([Variant("Hiver"), Variant(saved, hide=(typed,))], typed)
+    variants.apply(scene, bpy.context.view_layer, variant)
+    assert collection.hide_render
+    with pytest.raises(InputError, match="Two variants"):
+        resolve([{"variants": [{"name": saved}, {"name": typed}]}])
+    with pytest.raises(InputError, match="both shows and hides"):
+        resolve([{"variants": [{"name": "a", "show": [saved], "hide": [typed]}]}])
+
+
+def test_named_meshes_and_queries(bake, spell):
+    saved, typed = spell("Küche")
+    build.sky()
+    build.plane(saved, 1)
+    build.mesh(spell("Pünkte")[0], [(0, 0, 1)], [])
+    result = bake(probes=[{"name": saved, "mesh": spell("Pünkte")[1], "walkable": typed}])
+    assert result.at((0, 0, 0), typed) == approx(1, rel=0.02)
+    assert result.at((0, 0, 1), source=f"probes:{typed}") == approx(1, rel=0.1)
