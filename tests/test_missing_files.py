@@ -80,6 +80,7 @@ def test_a_sequence_warns_just_when_cycles_shows_magenta(bake, scene, tmp_path, 
     world = build.sky()
     user = build.feed(world, world.node_tree.nodes["Background"].inputs[0], "TexEnvironment", image=image).image_user
     user.frame_duration, user.frame_offset, user.use_cyclic = 3, 10, cyclic
+    world.cycles.sampling_method = "NONE"  # which is quicker
     build.plane(size=1)
     scene.frame_set(frame)
     result = bake(samples=1)

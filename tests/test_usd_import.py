@@ -64,6 +64,13 @@ def test_without_a_dome_there_is_no_sky(bake, tmp_path):
     assert result.at((0, 0, 0)) == 0 and result.warnings("no-light")
 
 
+def coarse(bake):
+    """Cycles takes seconds to map a textured world at its own resolution."""
+    bpy.context.scene.world.cycles.sampling_method = "MANUAL"
+    bpy.context.scene.world.cycles.sample_map_resolution = 64
+    return bake(samples=128, texels_per_meter=4)
+
+
 def halves(path):
     """Red in its upper half, green in its left, and blue in its middle: towards the dome's +Y, +X and +Z."""
     pixels = np.zeros((64, 128, 3), np.uint8)
@@ -85,7 +92,7 @@ def test_a_dome_with_a_texture(bake, tmp_path, kind, up, turn, expected):
     halves(tmp_path / "sky.png")
     dome = prim(kind, "Sky", moved("rotateXYZ", turn), file="@sky.png@", exposure=1)
     assert not loading.load(stage(tmp_path, dome, up=up), False)
-    assert bake(samples=128).rgb((0, 0, 0)) / 2 == approx(expected, abs=0.03)
+    assert coarse(bake).rgb((0, 0, 0)) / 2 == approx(expected, abs=0.03)
 
 
 def test_a_dome_in_a_package(bake, tmp_path):
@@ -96,7 +103,7 @@ def test_a_dome_in_a_package(bake, tmp_path):
             package.write(file, file.name)
             file.unlink()
     assert not loading.load(tmp_path / "level.usdz", False)
-    assert bake(samples=128).rgb((0, 0, 0)) == approx((1, 0.5, 0.5), abs=0.03)
+    assert coarse(bake).rgb((0, 0, 0)) == approx((1, 0.5, 0.5), abs=0.03)
 
 
 def test_what_blender_wrote_comes_back_as_it_was(bake, tmp_path):
@@ -109,9 +116,9 @@ def test_what_blender_wrote_comes_back_as_it_was(bake, tmp_path):
     build.lamp("POINT", "Bulb", 20, (1, 0, 0))
     bpy.ops.wm.usd_export(filepath=str(tmp_path / "level.usdc"))
     points = np.eye(3) / 4
-    before = bake(samples=128).rgb(points)
+    before = coarse(bake).rgb(points)
     assert not loading.load(tmp_path / "level.usdc", False)
-    assert bake(samples=128).rgb(points) == approx(before, abs=0.04)
+    assert coarse(bake).rgb(points) == approx(before, abs=0.04)
 
 
 @pytest.mark.parametrize(
@@ -164,5 +171,7 @@ def test_what_cannot_be_read_is_named(scene, tmp_path):
         'def "Room" (references = @room.usd@) {}',
     )
     found = {notice.code: notice.message for notice in loading.load(stage(tmp_path, *prims), False)}
+    cone = prim("DiskLight", "Cone", "float inputs:shaping:cone:angle = 20")
+    assert "/Cone" in loading.load(stage(tmp_path, cone), False)[0].message
     assert "/Tube" in found["unread-light"]
     assert "sky.exr" in found["missing-texture"] and "room.usd" in found["missing-library"]

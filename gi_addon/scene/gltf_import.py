@@ -57,12 +57,9 @@ def _import(plain: Path, original: Path, mode: str) -> None:
             raise InputError(f"{reason}. {cure}") from error
         if found := re.search(r"Missing resource, '(.*)'", str(error)):
             raise missing_buffer(original, found[1]) from error
-        # The importer finishes without an image, and the bake warns of it.
-        if not all("Missing image file" in line for line in str(error).splitlines() if line.strip()):
-            raise
-    else:
-        if result != {"FINISHED"}:
-            raise RuntimeError("the importer gave up")
+        raise
+    if result != {"FINISHED"}:
+        raise RuntimeError("the importer gave up")
 
 
 def _shape_as_viewers_do(data: Any, light: dict[str, Any]) -> None:

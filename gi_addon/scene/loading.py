@@ -32,6 +32,8 @@ def load(path: Path, allow_scripts: bool, gltf_lights: str = "auto") -> list[Not
         if importer(filepath=str(path)) != {"FINISHED"}:
             raise RuntimeError("the importer gave up")
         return list(_missing_materials(path)) if suffix == ".obj" else []
+    except OSError as error:
+        raise InputError(f"Cannot import {path}: {error}") from error
     except RuntimeError as error:
         reason = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location")][-1]
         raise InputError(

@@ -162,7 +162,7 @@ def _absent_tiles(node: Any, material: Any, mesh: Mesh) -> Iterator[Fault]:
         cells = cells[((cells >= 0) & (cells < (10, 100))).all(axis=1)].astype(int)
         listed = [tile.number for tile in node.image.tiles]
         for number in np.setdiff1d(cells @ (1, 10) + _FIRST_TILE, listed).tolist():
-            why = "is not among the image's tiles, but faces lie on it. Add the tile, or move their UVs."
+            why = "is missing from the image's tiles, and faces lie on it. Add the tile, or move their UVs."
             yield "missing-texture", f"texture {_tile_path(path_of(node.image).resolve(), number)}", why
 
 

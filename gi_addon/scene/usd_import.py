@@ -146,6 +146,10 @@ class _Stage:
                     fault = f"has a {layout} image, which is read as latlong"
             elif self._get(prim, "inputs:texture:file") or self._get(prim, "inputs:shaping:ies:file"):
                 fault = "is baked without its texture or IES profile"
+            elif self._get(prim, "inputs:shaping:focus") or (
+                kind != "SphereLight" and self._get(prim, "inputs:shaping:cone:angle", 90) < 90
+            ):
+                fault = "is baked without its focus or cone"
             if fault:
                 yield Notice("unread-light", "", f"The light {prim.GetPath()} {fault}. {_BY_HAND}")
 
