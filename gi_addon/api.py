@@ -99,15 +99,20 @@ def relight(
     folder: PathLike,
     atmosphere: PathLike,
     out: PathLike,
+    settings: Overrides = (),
     *,
+    config: PathLike | None = None,
     allow_scripts: bool = False,
     progress: Callable[[Status], Any] | None = None,
 ) -> dict[str, Any]:
-    """Copy a bake to `out`, with its transfer volumes lit by a scene file's world and suns. Returns the manifest."""
+    """Copy a bake to `out`, with its transfer volumes lit by a scene file's world and suns. Returns the manifest.
+
+    `settings` and `config` say how that file is read: its `[[lamps]]`, and `bake.gltf_lights`.
+    """
     from .store.relighting import relightable
 
     relightable(Path(folder))
-    request = replace(_request(atmosphere, (), None, allow_scripts), bake=str(Path(folder).absolute()))
+    request = replace(_request(atmosphere, settings, config, allow_scripts), bake=str(Path(folder).absolute()))
     with RelightJob(lambda _: request, Path(out), Path(atmosphere)) as job:
         return job.wait(progress)
 

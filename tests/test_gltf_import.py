@@ -242,7 +242,9 @@ def test_lamps_shine_as_in_a_viewer(bake, tmp_path, light):
     if "spot" in light:
         inner, outer = np.cos([light["spot"].get("innerConeAngle", 0), light["spot"].get("outerConeAngle", np.pi / 4)])
         expected *= np.clip((2 / distance - outer) / (inner - outer), 0, 1) ** 2
-    found = bake(texels_per_meter=24, samples=4, denoise="none").rgb(np.outer(x, (0.6, 0.8, 0)))
+    result = bake(texels_per_meter=24, samples=4, denoise="none")
+    found, power = result.rgb(np.outer(x, (0.6, 0.8, 0))), result.manifest["lamps"][0]["power"]
+    assert power == approx(light.get("intensity", 1) * (1 if light["type"] == "directional" else 4 * np.pi))
     assert found == approx(np.outer(expected, light.get("color", (1, 1, 1))), abs=0.015 * expected.max())
 
 

@@ -6,9 +6,12 @@ import bpy
 import pytest
 from pytest import approx
 from support import build
+from support.baking import plan_open_scene
 
+from gi_addon.atlas.handmade import lightmap_layer
 from gi_addon.errors import InputError
 from gi_addon.scene import variants
+from gi_addon.scene.unwrapping import unwrap_objects
 from gi_addon.settings.loading import matches, resolve
 from gi_addon.settings.names import as_spelled
 from gi_addon.settings.variants import Variant, find_variant
@@ -50,3 +53,15 @@ def test_named_meshes_and_queries(bake, spell):
     result = bake(probes=[{"name": saved, "mesh": spell("Pünkte")[1], "walkable": typed}])
     assert result.at((0, 0, 0), typed) == approx(1, rel=0.02)
     assert result.at((0, 0, 1), source=f"probes:{typed}") == approx(1, rel=0.1)
+
+
+def test_the_uv_map(scene, spell):
+    saved, typed = spell("Lumière")
+    floor = build.plane()
+    for name in ("First", "Second", saved):
+        build.set_uvs(floor, name, lambda points: points[:, :2] / 4 + 0.5)
+    scene.gi_baker.lightmaps.uv_layer = typed
+    unwrap_objects(scene, [floor])
+    assert len(floor.data.uv_layers) == 3
+    (mesh,) = plan_open_scene({}).level.meshes
+    assert lightmap_layer(mesh, typed) == saved and mesh.unwrapped_size

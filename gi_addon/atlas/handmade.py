@@ -5,11 +5,13 @@ import numpy as np
 from ..geometry.arrays import Array, length
 from ..geometry.mesh import Mesh
 from ..geometry.triangles import areas, signed_areas, uv_gradients
+from ..settings.names import as_spelled
 from .raster import touched
 
 
 def lightmap_layer(mesh: Mesh, name: str) -> str | None:
     """The UV map called `name`, or else the mesh's second."""
+    name = as_spelled(name, mesh.uvs)
     return name if name in mesh.uvs else next(iter(list(mesh.uvs)[1:]), None)
 
 

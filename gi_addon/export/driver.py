@@ -4,7 +4,7 @@ import importlib
 from pathlib import Path
 
 from ..errors import BakeError
-from ..settings.export import Export
+from ..settings.export import WITH_VARIANTS, Export
 from ..store.manifest import baked_variants, read_manifest
 from .delivery import Delivery, Report
 from .freshness import freshness_notes
@@ -17,7 +17,7 @@ def stage(source: Source, target: str, staging: Path, read_blocks: BlockReader |
     out = Output(staging, read_blocks)
     out.note(*freshness_notes(source.folder, source.bake.manifest))
     importlib.import_module(f".{target}", __package__).write(source, out)
-    if target not in ("generic", "three"):
+    if target not in WITH_VARIANTS:
         _note_omissions(source, out)
     out.note(*source.colors.notes())
     if read_manifest(source.folder) != source.bake.manifest:

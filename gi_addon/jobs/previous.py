@@ -10,7 +10,7 @@ from ..errors import InputError, Notice
 from ..probes.sources import Sources
 from ..scene.colors import working_space
 from ..scene.snapshot import GEOMETRY, Snapshot
-from ..settings.names import canonical
+from ..settings.names import as_spelled
 from ..settings.schema import Settings
 from ..store.keeping import conflict, has_lightmaps
 from ..store.manifest import NAME, DamagedManifestError, Manifest, read_manifest, reading
@@ -24,10 +24,10 @@ def selected_names(only: Sequence[str], whole: Snapshot, sources: Sources) -> li
     known = {name for i in whole.level.instances for name in (i.name, i.owner, i.source)}
     known |= {name for source in probes for name in (source.entry.name, source.object)} - {""}
     known |= {obj.name for obj in bpy.data.objects if obj.type in GEOMETRY or obj.instance_collection}
-    spelled = {canonical(name): name for name in known}
-    if unknown := [name for name in only if canonical(name) not in spelled]:
+    names = [as_spelled(name, known) for name in only]
+    if unknown := [name for name in names if name not in known]:
         raise InputError(f"{unknown[0]!r} is no object, volume or point cloud of this bake")
-    return [name if name in known else spelled[canonical(name)] for name in only]
+    return names
 
 
 def previous_bake(

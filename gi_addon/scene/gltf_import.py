@@ -11,6 +11,7 @@ import bpy
 from ..errors import InputError, Notice
 from ..gltf.asset import LIGHTS, Asset, missing_buffer
 from ..gltf.light_units import CHOICES, VIEWER, decide
+from .lamps import FADE_ONLY
 from .wiring import add_node
 
 _NUMBER = "gi_baker_light"  # an extra, which the importer turns into a property of the light
@@ -87,5 +88,6 @@ def _shape_as_viewers_do(data: Any, light: dict[str, Any]) -> None:
         share = math("DIVIDE", add_node(data.node_tree, "LightPath")["Ray Length"], light["range"])
         factors.append(math("SUBTRACT", 1, math("POWER", share, 4), clamp=True))
     if factors:
+        data[FADE_ONLY] = True
         emission = next(node for node in data.node_tree.nodes if node.type == "EMISSION")
         data.node_tree.links.new(math("MULTIPLY", *(*factors, 1)[:2]), emission.inputs["Strength"])

@@ -10,6 +10,8 @@ from ..settings.loading import ruled
 from ..settings.schema import Settings
 from . import nodes
 
+FADE_ONLY = "gi_baker_fade_only"  # a light's property: its nodes shape its edge and range, as an engine does itself
+
 
 def read_lamp(
     obj: Any, matrix: Array, settings: Settings, name: str, owner: str, source: str, instancer: Any = None
@@ -42,7 +44,7 @@ def plain_gain(light: Any) -> tuple[float, ...] | None:
     """The RGB by which a lamp's nodes scale it, or None if only Cycles can tell."""
     if not getattr(light, "normalize", True):
         return None
-    if not nodes.node_tree(light):
+    if not nodes.node_tree(light) or light.get(FADE_ONLY):
         return 1.0, 1.0, 1.0
     used = nodes.used_nodes(light)
     if [node.type for node in used] != ["OUTPUT_LIGHT", "EMISSION"]:

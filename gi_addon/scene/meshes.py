@@ -9,6 +9,7 @@ from ..geometry.arrays import Array, dot, length, unit
 from ..geometry.memo import digest
 from ..geometry.mesh import Mesh
 from ..geometry.triangles import area_vectors, edges
+from ..settings.names import as_spelled
 
 UNWRAP_NOTE = "gi_baker_unwrap"  # custom property that Unwrap leaves on a mesh
 
@@ -76,6 +77,9 @@ def shape_digest(data: Any) -> str:
 def unwrap_state(data: Any, uv_layer: str) -> dict[str, Any]:
     """The `Mesh` fields that tell whether Unwrap wrote an original mesh's lightmap UVs, and if they still fit."""
     note = data.get(UNWRAP_NOTE) if hasattr(data, "uv_layers") else None
-    if note is None or note.get("layer") != uv_layer or uv_layer not in data.uv_layers:
+    if note is None:
+        return {}
+    name = as_spelled(uv_layer, data.uv_layers.keys())
+    if note.get("layer") != name or name not in data.uv_layers:
         return {}
     return {"unwrapped_size": note["size"], "stale": note["shape"] != shape_digest(data)}

@@ -15,6 +15,7 @@ from ..geometry.arrays import Array, group_sum, length
 from ..geometry.mesh import transform_normals
 from ..geometry.triangles import areas
 from ..settings.loading import resolve
+from ..settings.names import as_spelled
 from ..settings.schema import Lightmaps, Settings
 from .meshes import UNWRAP_NOTE, read, read_normals, read_triangles, shape_digest
 from .properties import saved_settings
@@ -52,7 +53,7 @@ def unwrap_objects(scene: Any, objects: Iterable[Any]) -> tuple[int, list[str]]:
         count += 1
         if share < 1:
             remarks.append(f"{obj.name!r} has {share:.0%} of the density, to fit one atlas; raise the atlas size")
-        if (place := data.uv_layers.find(name) + 1) != 2:
+        if (place := data.uv_layers.find(as_spelled(name, data.uv_layers.keys())) + 1) != 2:
             remarks.append(f"{name!r} is UV map {place} of {obj.name!r}; engines usually read the second")
     return count, remarks
 
@@ -75,7 +76,7 @@ def _automatic_density(scene: Any, settings: Settings, roles: Roles) -> float:
 
 def _unwrap_mesh(data: Any, texels_per_unit: Array, options: Lightmaps) -> float:
     """Returns the share of the density that fitted."""
-    name, layers = options.uv_layer, data.uv_layers
+    name, layers = as_spelled(options.uv_layer, data.uv_layers.keys()), data.uv_layers
     if data.library or data.override_library:
         raise InputError("its mesh is linked from another file; unwrap it there, or make it local")
     if name not in layers and len(layers) >= _MOST_UV_MAPS:

@@ -1,7 +1,6 @@
 """The objects that stand for volumes and point clouds, and the meshes that those name."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -26,6 +25,7 @@ from ..probes.sources import (
 from ..settings.names import as_spelled
 from ..settings.probes import CloudEntry, VolumeEntry
 from ..settings.schema import Settings
+from .evaluation import evaluated_alone
 from .meshes import read, read_triangles
 from .properties import meters_per_unit, probe_role, saved_entry
 from .snapshot import Snapshot
@@ -84,7 +84,7 @@ def read_sources(scene: Any, view_layer: Any, snapshot: Snapshot, settings: Sett
     named = {name: _mesh_object(name, user, what) for name, user, what in sorted(wanted) if name not in ("", AUTOMATIC)}
 
     sources = Sources()
-    with _evaluated(scene, {*named.values(), *(obj for _, obj, _ in placed)}) as depsgraph:
+    with evaluated_alone(scene, {*named.values(), *(obj for _, obj, _ in placed)}) as depsgraph:
         for entry, (_, obj, matrix) in zip(entries, placed, strict=True):
             shown = obj.evaluated_get(depsgraph)
             box, edits = box_of(shown, matrix), obj.gi_baker.probes.edits
@@ -135,18 +135,3 @@ def _vertices(obj: Any, matrix: Array | None = None) -> Array:
     points = read(obj.data.vertices, "co", np.float32, 3).astype(float)
     points = transform_points(points, np.array(obj.matrix_world if matrix is None else matrix))
     return points[np.isfinite(points).all(axis=1)]
-
-
-@contextmanager
-def _evaluated(scene: Any, objects: Iterable[Any]) -> Iterator[Any]:
-    """A dependency graph of these objects alone, hidden or not. For a copy of the file: it unhides them."""
-    helper = bpy.data.scenes.new("GI Baker helpers")
-    helper.frame_current = scene.frame_current
-    try:
-        for obj in objects:
-            helper.collection.objects.link(obj)
-            obj.hide_viewport = False
-        helper.view_layers[0].update()
-        yield helper.view_layers[0].depsgraph
-    finally:
-        bpy.data.scenes.remove(helper)

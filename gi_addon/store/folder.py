@@ -14,6 +14,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ..errors import BakeError, InputError, Notice
+from ..settings.names import canonical
 from . import cache, disk
 from .lock import LockedFolder
 from .manifest import NAME, Manifest, file_entries, read_manifest, reading, write_manifest
@@ -39,7 +40,7 @@ def probes_name(kind: str, number: int, suffix: str = "npz") -> str:
 
 
 def variant_name(variant: str) -> str:
-    return f"{_VARIANTS}/{variant}"
+    return f"{_VARIANTS}/{canonical(variant)}"
 
 
 def claimed_folder(staging: Path) -> Path:
