@@ -32,7 +32,7 @@ def freshness_notes(folder: Path, manifest: Manifest) -> list[str]:
 
 def _kept_light(subject: str, manifest: Manifest) -> Iterator[str]:
     if manifest.get("partial"):
-        yield f"{subject} is partial: after Bake Selected, the rest has the light of an earlier bake; bake everything"
+        yield f"{subject} is partial: some of its light was kept from an earlier bake; bake everything"
     if "relit" in manifest:
         yield (
             f"{subject} is relit, but only in its transfer volumes: lightmaps, other probes and lamps were not relit, "

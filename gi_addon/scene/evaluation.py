@@ -33,7 +33,7 @@ def with_render_depsgraph(scene: Any, view_layer: Any, visit: Callable[[Any], T]
             bpy.ops.object.mode_set(mode="OBJECT")
     render = scene.render
     render.use_compositing = render.use_sequencer = render.use_freestyle = False
-    render.use_border = render.use_multiview = False
+    render.use_border = render.use_multiview = render.use_render_cache = False
     render.resolution_percentage = 1 if min(render.resolution_x, render.resolution_y) >= 100 else 100
     for layer in scene.view_layers:
         layer.use = layer == view_layer
