@@ -71,6 +71,16 @@ def test_a_lamp_that_varies_with_direction_keeps_its_flux(bake):
     assert bake().manifest["lamps"][0]["power"] == approx(50, rel=0.02)
 
 
+@pytest.mark.parametrize("spread", [30, 90, 150])
+def test_a_narrow_area_lamp_is_told_by_its_axis_and_keeps_its_flux(bake, spread):
+    build.plane(size=0.1)
+    build.lamp("AREA", "Lamp", 100, (0, 0, HEIGHT), size=0.02, spread=np.radians(spread))
+    result = bake(bounces=0, texels_per_meter=100)
+    (lamp,) = result.manifest["lamps"]
+    assert lamp["power"] * PER_WATT["AREA"] == approx(result.at((0, 0, 0)), rel=0.03)
+    assert lamp["power"] * (1 - np.cos(lamp["spot_angle"] / 2)) == approx(100)
+
+
 def test_an_ignored_prefabs_lamp_is_left_out(bake):
     build.plane()
     kit = build.collection("Kit", linked=False)

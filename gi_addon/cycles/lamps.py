@@ -14,11 +14,10 @@ from ..geometry.memo import digest
 from ..geometry.patches import Patches
 from ..scene import nodes
 from ..scene.fingerprint import shader_digest
-from ..scene.lamps import plain_gain
+from ..scene.lamps import REFERENCE_DISTANCE, plain_gain
 from .alone import alone
 
 _DIRECTIONS, _SAMPLES = 1024, 16
-_DISTANCE = 3.0  # metres at which a Light Falloff node is judged, since engines know only the inverse square
 _SHAPE = ("type", "shape", "size", "size_y", "spread", "shadow_soft_size", "angle", "spot_size", "spot_blend")
 _OWN = ("OBJECT_INFO", "ATTRIBUTE", "NEW_GEOMETRY", "TEX_COORD", "SCRIPT")  # nodes that may tell copies apart
 
@@ -34,7 +33,7 @@ def measured(lamps: list[Lamp], objects: Mapping[str, Any], meters_per_unit: flo
             shape = [getattr(obj.data, name, None) for name in (*_SHAPE, "normalize")]
             key = digest(shader_digest(obj.data), shape, length(lamp.matrix[:3, :3].T).round(4), own and lamp.source)
             if key not in gains:
-                gains[key] = _gain(lamp, obj, _DISTANCE / meters_per_unit)
+                gains[key] = _gain(lamp, obj, REFERENCE_DISTANCE / meters_per_unit)
             lamp = replace(lamp, gain=gains[key])
         found.append(lamp)
     return found

@@ -33,11 +33,17 @@ def _arriving(lamp: Mapping[str, Any], points: Array) -> tuple[Array, Array, Arr
     strength = lamp["power"] / (4 * np.pi**2 * np.maximum(distance, max(lamp["radius"], 0.01)) ** 2)
     cosine = -towards @ axis
     if lamp["type"] == "area":
-        strength *= 4 * np.maximum(cosine, 0)
+        strength *= 4 * area_fade(lamp, cosine)
     elif lamp["type"] == "spot":
         strength *= spot_fade(lamp, cosine)
     # A lamp may lie in a ceiling.
     return towards, 0.999 * distance, strength
+
+
+def area_fade(lamp: Mapping[str, Any], cosine: Array) -> Array:
+    """An area lamp's share of its light at these cosines to its axis. At full spread, that is the cosine."""
+    edge = max(np.cos(lamp["spot_angle"] / 2), 0)
+    return np.maximum(cosine - edge, 0) / (1 - edge)
 
 
 def spot_fade(lamp: Mapping[str, Any], cosine: Array) -> Array:

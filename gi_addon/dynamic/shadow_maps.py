@@ -9,6 +9,7 @@ import numpy as np
 from ..basis.volumes.directions import spiral
 from ..geometry.arrays import Array, length, perpendicular
 from ..probes.grid import Grid
+from .direct import area_fade, spot_fade
 from .scenery import Scenery
 
 _TEXELS, _LEAST, _MOST = 2**18, 2**10, 2**16  # of all lamps' maps together, and the bounds on one
@@ -57,7 +58,7 @@ def _sun_rays(scenery: Scenery, grid: Grid, way: Array, count: int) -> tuple[Arr
 
 def _lamp_rays(lamp: Mapping[str, Any], count: int) -> tuple[Array, Array, Array]:
     """Rays over the lamp's cone, each with its share of a watt."""
-    edge = {"point": -1, "area": 0}.get(lamp["type"], np.cos(lamp["spot_angle"] / 2))
+    edge = max(np.cos(lamp["spot_angle"] / 2), 0 if lamp["type"] == "area" else -1)
     local, axis = spiral(count), np.array(lamp["direction"])
     cosine = edge + (1 - edge) * (local[:, 2] + 1) / 2
     across = perpendicular(axis)
@@ -65,8 +66,7 @@ def _lamp_rays(lamp: Mapping[str, Any], count: int) -> tuple[Array, Array, Array
     ways = sideways * (np.sqrt(1 - cosine**2) / length(sideways))[:, None] + cosine[:, None] * axis
     share = np.full(count, (1 - edge) / 2 / count)
     if lamp["type"] == "area":
-        share *= 4 * cosine
+        share *= 4 * area_fade(lamp, cosine)
     elif lamp["type"] == "spot":
-        fade = np.clip((cosine - edge) / max((1 - edge) * lamp["spot_blend"], 1e-9), 0, 1)
-        share *= fade * fade * (3 - 2 * fade)
+        share *= spot_fade(lamp, cosine)
     return np.tile(lamp["position"], (count, 1)), ways, share

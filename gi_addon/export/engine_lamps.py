@@ -34,7 +34,7 @@ def punctual(lamp: dict[str, Any]) -> Punctual:
     matrix[:3] = np.column_stack([side, np.cross(back, side), back, np.array(lamp["position"]) @ TURN])
     energy = float(lamp["power"] * color.max() / {"sun": np.pi, "area": np.pi**2}.get(kind, 4 * np.pi**2))
     reach = float(np.clip(np.sqrt(abs(energy) / _FAINTEST), 0.1, 4096))
-    outer, blend = (min(lamp["spot_angle"] / 2, _WIDEST), lamp["spot_blend"]) if kind == "spot" else (_WIDEST, 1)
+    outer, blend = min(lamp["spot_angle"] / 2, _WIDEST), lamp["spot_blend"] if kind == "spot" else 1
     inner = float(np.arccos(min(np.cos(outer) + max(blend, 0.01) * (1 - np.cos(outer)), 1)))
     color = color / max(color.max(), 1e-9)
     return Punctual("spot" if kind == "area" else kind, matrix, color, energy, reach, inner, float(outer))

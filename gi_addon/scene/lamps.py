@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from ..geometry.arrays import Array
+from ..geometry.arrays import Array, length
 from ..geometry.level import Lamp
 from ..settings.loading import ruled
 from ..settings.schema import Settings
 from . import nodes
 
+REFERENCE_DISTANCE = 3.0  # at which a lamp is judged if it does not fall off with the inverse square, as engines' do
 FADE_ONLY = "gi_baker_fade_only"  # a light's property: its nodes shape its edge and range, as an engine does itself
 
 
@@ -23,6 +24,9 @@ def read_lamp(
     # A portal only guides the sky's rays.
     portal = light.type == "AREA" and getattr(getattr(light, "cycles", None), "is_portal", False)
     shines = not portal and obj.visible_diffuse and (instancer or obj).visible_diffuse
+    focus = _focus(light, matrix)
+    # The cone within which that much light, fading to its edge, adds up to what the lamp sends.
+    cone = 2 * float(np.arccos(1 - 1 / focus)) if focus > 1 else 2 * np.pi
     return Lamp(
         name,
         owner,
@@ -30,14 +34,26 @@ def read_lamp(
         kind=light.type,
         matrix=matrix,
         tint=tuple(np.multiply(light.color, tint).tolist()),
-        strength=light.energy * 2 ** getattr(light, "exposure", 0) * shines,
+        strength=light.energy * 2 ** getattr(light, "exposure", 0) * shines * focus,
         gain=plain_gain(light) or (1.0, 1.0, 1.0),
-        spot_angle=getattr(light, "spot_size", 2 * np.pi),
+        spot_angle=getattr(light, "spot_size", cone),
         spot_blend=getattr(light, "spot_blend", 0.0),
         radius=light.shadow_soft_size if light.type in ("POINT", "SPOT") else 0.0,
         angle=getattr(light, "angle", 0.0),
         **chosen,
     )
+
+
+def _focus(light: Any, matrix: Array) -> float:
+    """How many times as bright an area lamp's spread makes it along its axis, at `REFERENCE_DISTANCE`."""
+    half = getattr(light, "spread", np.pi) / 2
+    if half > np.radians(89.9):
+        return 1.0
+    sides = light.size, light.size_y if light.shape in ("RECTANGLE", "ELLIPSE") else light.size
+    area = np.prod(sides * length(matrix[:3, :2].T)) * (np.pi / 4 if light.shape in ("DISK", "ELLIPSE") else 1)
+    slope = np.tan(half := max(half, 1e-3))
+    # A beam is no narrower than the lamp itself.
+    return float(np.clip(np.pi * REFERENCE_DISTANCE**2 / max(area, 1e-12), 1, slope / (slope - half)))
 
 
 def plain_gain(light: Any) -> tuple[float, ...] | None:

@@ -91,7 +91,7 @@ function makeLight(lamp, bounds) {
     light.penumbra = 1 - Math.acos(edge + (1 - edge) * lamp.spot_blend) / light.angle;
   } else if (lamp.type === 'area') {
     // RectAreaLight casts no shadows. A wide, soft spot comes near the cosine of a small panel.
-    Object.assign(light, { angle: Math.PI / 2, penumbra: 1 });
+    Object.assign(light, { angle: Math.min(lamp.spot_angle, Math.PI) / 2, penumbra: 1 });
     light.shadow.focus = 0.85;
   }
   light.target?.position.copy(light.position).add(direction);
