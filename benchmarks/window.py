@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from tests.support.real_blender import built_archive, drive, install
+from tests.support.real_blender import blenders_archive, drive, install
 
 from .common import scene_path, table
 
@@ -11,7 +11,7 @@ from .common import scene_path, table
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        install(built_archive(folder, "linux-x64"), folder / "profile")
+        install(blenders_archive(folder), folder / "profile")
         level = scene_path("sponza")
         seen = drive(folder / "profile", level, "bake", "probes", script="timing_window", out=folder / "bake")
     table("Bake on Sponza", ("The window is blocked by", "Seconds"), seen["bake"].items())

@@ -7,7 +7,7 @@ from filelock import FileLock
 from hypothesis import settings
 from support.baking import bake_open_scene
 from support.programs import missing, require
-from support.real_blender import built_archive, install
+from support.real_blender import blenders_archive, install
 
 from benchmarks.engine_three import chromium
 from gi_addon.scene import properties
@@ -69,5 +69,5 @@ def profile(run_folder):
     folder = run_folder / "profile"
     with FileLock(run_folder / "profile.lock"):
         if not (folder / "config" / "userpref.blend").exists():
-            install(built_archive(run_folder, "linux-x64"), folder)
+            install(blenders_archive(run_folder), folder)
     return folder

@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from support.real_blender import built_archive, drive, install
+from support.real_blender import blenders_archive, drive, install
 
 
 def main():
@@ -24,7 +24,7 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         profile = Path(scratch, "profile")
-        install(built_archive(Path(scratch), "linux-x64"), profile)
+        install(blenders_archive(Path(scratch)), profile)
         scenarios = ["bake", "escape"] if options.cancel else ["bake"]
         notes = drive(
             profile, options.blend, *scenarios, out=options.out, screenshots=options.screenshots, timeout=7200

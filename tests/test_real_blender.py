@@ -1,14 +1,21 @@
 """The built archive in a Blender executable: under pytest-blender, on the command line, and in a window."""
 
-import importlib.util
 import json
-import shutil
 import sys
 from pathlib import Path
 
 import pytest
 from support.programs import require
-from support.real_blender import blender, built_archive, drive, run_inner_tests, run_script
+from support.real_blender import (
+    blender,
+    blenders_archive,
+    blenders_python,
+    borrow_pytest,
+    built_archive,
+    drive,
+    run_inner_tests,
+    run_script,
+)
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and Xvfb")]
 
@@ -28,16 +35,19 @@ def level(profile, tmp_path):
 
 def test_operators_under_pytest_blender(run_folder, tmp_path):
     require("blender")
-    # Blender has its own Python, which borrows pytest but none of this environment's compiled libraries.
-    borrowed = tmp_path / "borrowed"
-    for name in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments"):
-        shutil.copytree(Path(importlib.util.find_spec(name).origin).parent, borrowed / name)
-    shutil.copy(importlib.util.find_spec("py").origin, borrowed)
-    script = f"import sys; sys.path.append({str(borrowed)!r})"
+    script = f"import sys; sys.path.append({str(borrow_pytest(tmp_path / 'borrowed'))!r})"
     # test_extension.py runs them all; these are the ones most bound to their host.
     chosen = "stays_whole or scripts_run_only or test_registration or unwrap_leaves"
-    archive = built_archive(run_folder, "linux-x64")
+    archive = blenders_archive(run_folder)
     run_inner_tests(archive, tmp_path, "-k", chosen, "--", "--python-exit-code", "1", "--python-expr", script)
+
+
+def test_an_archive_for_another_python_says_which_to_take(run_folder, tmp_path):
+    require("blender")
+    archive = built_archive(run_folder, "linux-x64", "3.11" if blenders_python() == "3.13" else "3.13")
+    script = f"import bpy; bpy.ops.extensions.package_install_files(filepath={str(archive)!r}, repo='user_default')"
+    done = blender(tmp_path, "--background", "--python-expr", script)
+    assert f'Install the one with "py{blenders_python()}" in its name' in done.stdout + done.stderr
 
 
 def test_command(profile, level, tmp_path):

@@ -1,21 +1,22 @@
-"""Build the offline extension archives, one per platform, with their wheels inside."""
+"""Build the offline extension archives, one per platform and Python, with their wheels inside."""
 
 import argparse
 import importlib.util
 import json
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 import tomllib
+import zlib
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 MANIFEST = "blender_manifest.toml"
 PACKAGES = ("gi_addon", "operators", "panels", "runtime")
-# NumPy comes with Blender: 1.26 up to 5.0, and 2 after. SciPy 1.17 is the last that suits both.
-REQUIREMENTS = ("embreex==4.4.0.post1", "ispc-texcomp==1.0.1", "scipy==1.17.1", "xatlas==0.0.11")
-PYTHONS = ("3.11", "3.13")
+# The Blenders that come with each Python, as an archive's name gives them.
+PYTHONS = {"3.11": "4.2-to-5.0", "3.13": "5.1-and-later"}
 # Blender's name for each platform, and the wheel tags that suit the oldest system we can serve on it.
 PLATFORMS = {
     "linux-x64": ("manylinux_2_28_x86_64", "manylinux2014_x86_64"),
@@ -33,27 +34,42 @@ def blender_ext(*arguments: str | Path) -> None:
     subprocess.run([sys.executable, script, *arguments], check=True)
 
 
+def requirements(platform: str, python: str) -> list[str]:
+    """The pins. NumPy comes with Blender."""
+    pins = {"embreex": "4.4.0.post1", "filelock": "4.7.0", "ispc-texcomp": "1.0.1"}
+    if python == "3.13":
+        pins |= {"dracopy": "2.2.0", "scipy": "1.17.1", "xatlas": "0.0.11"}
+    else:
+        # Later DracoPy wheels keep a DLL where Blender 4.2 and 4.3 do not unpack it. Later SciPy cannot use
+        # their NumPy 1.24. Later xatlas crashes under the C++ runtime that Blender loads on Windows up to 5.0.
+        pins |= {"dracopy": "2.0.0", "scipy": "1.15.3", "xatlas": "0.0.9" if platform == "windows-x64" else "0.0.11"}
+    return [f"{name}=={version}" for name, version in pins.items()]
+
+
+def blender_versions(platform: str, python: str) -> dict[str, str]:
+    """The manifest's keys. The maximum is the first version that is refused."""
+    if python == "3.11":
+        return {"blender_version_min": "4.2.0", "blender_version_max": "5.1.0"}
+    # Linux distributions build older Blenders with their own Python, as Debian 13 does 4.3.
+    return {"blender_version_min": "4.3.0" if platform == "linux-x64" else "5.1.0"}
+
+
 def download(platform: str, python: str) -> list[Path]:
     """The wheels, from a cache that is named after the pins, so that a second build needs no network."""
-    folder = ROOT / ".cache" / "wheels" / "_".join(REQUIREMENTS).replace("==", "-") / f"{platform}-{python}"
-    if len(list(folder.glob("*.whl"))) != len(REQUIREMENTS):
+    pins = requirements(platform, python)
+    folder = ROOT / ".cache" / "wheels" / f"{platform}-{python}-{zlib.crc32(repr(pins).encode()):08x}"
+    if len(list(folder.glob("*.whl"))) != len(pins):
         tags = [f"--platform={tag}" for tag in PLATFORMS[platform]]
         options = ["--quiet", "--no-deps", "--only-binary=:all:", f"--python-version={python}", f"--dest={folder}"]
-        subprocess.run([sys.executable, "-m", "pip", "download", *options, *tags, *REQUIREMENTS], check=True)
+        subprocess.run([sys.executable, "-m", "pip", "download", *options, *tags, *pins], check=True)
     return sorted(folder.glob("*.whl"))
 
 
-def bundled_name(wheel: Path) -> str:
-    """Early releases of Blender 4.2 ignore Python tags, and of two like wheels take the name that sorts last.
-
-    They run on Python 3.11, so the others get a build number, whose digit sorts before "cp311".
-    """
-    return wheel.name if "-cp311-" in wheel.name else wheel.name.replace("-cp3", "-0-cp3", 1)
-
-
-def build(platform: str, dist: Path) -> Path:
+def build(platform: str, python: str, dist: Path) -> Path:
+    """An archive serves one Python, because Blender 4.2.0 installs a wheel whatever Python it is for."""
     manifest = (ROOT / MANIFEST).read_text(encoding="utf-8")
-    archive = dist / "{id}-{version}-{platform}.zip".format(**tomllib.loads(manifest), platform=platform)
+    release = "{id}-{version}".format(**tomllib.loads(manifest))
+    archive = dist / f"{release}-blender-{PYTHONS[python]}-py{python}-{platform}.zip"
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch)
         for name in ("__init__.py", "LICENSE"):
@@ -61,13 +77,12 @@ def build(platform: str, dist: Path) -> Path:
         for name in PACKAGES:
             shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__", ".*"))
         (source / "wheels").mkdir()
-        # A wheel for the stable ABI serves both Pythons, and goes in once.
-        wheels = {f"./wheels/{bundled_name(w)}": w for python in PYTHONS for w in download(platform, python)}
+        wheels = {f"./wheels/{wheel.name}": wheel for wheel in download(platform, python)}
         for name, wheel in wheels.items():
             shutil.copyfile(wheel, source / name)
-        # Top-level keys must come before the manifest's tables.
-        keys = f"platforms = {json.dumps([platform])}\nwheels = {json.dumps(list(wheels), indent=4)}\n"
-        (source / MANIFEST).write_text(keys + manifest, encoding="utf-8")
+        keys = blender_versions(platform, python) | {"platforms": [platform], "wheels": list(wheels)}
+        lines = "\n".join(f"{key} = {json.dumps(value)}" for key, value in keys.items())
+        (source / MANIFEST).write_text(re.sub("(?m)^blender_version_min.*", lines, manifest), encoding="utf-8")
         dist.mkdir(parents=True, exist_ok=True)
         blender_ext("build", "--source-dir", source, "--output-filepath", archive)
     blender_ext("validate", archive)
@@ -77,11 +92,13 @@ def build(platform: str, dist: Path) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--platform", action="append", choices=PLATFORMS, help="build only this one; may be repeated")
+    parser.add_argument("--python", action="append", choices=PYTHONS, help="likewise")
     parser.add_argument("--out", type=Path, default=ROOT / "dist", metavar="DIR", help="default: dist/")
     options = parser.parse_args()
     try:
         for platform in options.platform or PLATFORMS:
-            build(platform, options.out.resolve())
+            for python in options.python or PYTHONS:
+                build(platform, python, options.out.resolve())
     except subprocess.CalledProcessError as error:
         raise SystemExit(f"The build stopped: a step failed with status {error.returncode}, see above") from error
 

@@ -1,11 +1,15 @@
 """Build the archive, install it into a Blender executable, and play scenarios in its window on a virtual screen."""
 
+import importlib.util
 import json
 import os
+import re
+import shutil
 import struct
 import subprocess
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
@@ -13,15 +17,39 @@ from PIL import Image
 
 ROOT = Path(__file__).resolve().parents[2]
 INSIDE = ROOT / "tests" / "in_blender"
+# Wine needs all three streams open.
+PIPES = {"input": "", "capture_output": True, "encoding": "utf-8", "errors": "replace"}
 
 
-def built_archive(folder, platform):
+def built_archive(folder, platform, python):
     """Built once per folder, whichever process asks first."""
-    with FileLock(folder / f"{platform}.lock"):
-        if not any(folder.glob(f"*-{platform}.zip")):
-            command = [sys.executable, ROOT / "tools" / "build_extension.py", "--out", folder, "--platform", platform]
+    pattern = f"*-py{python}-{platform}.zip"
+    with FileLock(folder / f"{platform}-{python}.lock"):
+        if not any(folder.glob(pattern)):
+            options = ["--out", folder, "--platform", platform, "--python", python]
+            command = [sys.executable, ROOT / "tools" / "build_extension.py", *options]
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return next(folder.glob(f"*-{platform}.zip"))
+    return next(folder.glob(pattern))
+
+
+@cache
+def blenders_python():
+    """The version of Python in the Blender executable."""
+    with tempfile.TemporaryDirectory() as profile:
+        said = run_script(profile, "import sys; print('Python {}.{}'.format(*sys.version_info))")
+    return re.search(r"(?m)^Python (\S+)$", said)[1]
+
+
+def blenders_archive(folder):
+    return built_archive(folder, "linux-x64", blenders_python())
+
+
+def borrow_pytest(folder):
+    """For another Python, which can use none of this environment's compiled libraries."""
+    for name in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments"):
+        shutil.copytree(Path(importlib.util.find_spec(name).origin).parent, folder / name)
+    shutil.copy(importlib.util.find_spec("py").origin, folder)
+    return folder
 
 
 def environment(profile):
@@ -30,14 +58,12 @@ def environment(profile):
     return inherited | {"BLENDER_USER_RESOURCES": str(profile)}
 
 
-def run_inner_tests(archive, scratch, *arguments, python=sys.executable):
-    """Run pytest on in_blender/, which installs the archive into a profile under `scratch`."""
+def run_inner_tests(archive, scratch, *arguments, python=sys.executable, **given):
+    """Run pytest on in_blender/, which installs the archive into a profile under `scratch`. `given` are variables."""
     (scratch / "profile").mkdir()
     command = [python, "-m", "pytest", "-c", INSIDE / "pytest.ini", f"--basetemp={scratch / 'inner'}"]
-    variables = environment(scratch / "profile") | {"GI_ARCHIVE": str(archive)}
-    done = subprocess.run(
-        [*command, *arguments], env=variables, cwd=INSIDE, capture_output=True, text=True, timeout=900
-    )
+    variables = environment(scratch / "profile") | {"GI_ARCHIVE": str(archive)} | given
+    done = subprocess.run([*command, *arguments], env=variables, cwd=INSIDE, timeout=900, **PIPES)
     assert done.returncode == 0 and " passed" in done.stdout, done.stdout + done.stderr
 
 
@@ -50,6 +76,7 @@ def run_script(profile, script):
     """In a background Blender, for instance to save a file that its version can open."""
     done = blender(profile, "--background", "--python-exit-code", "1", "--python-expr", script)
     assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
 
 def install(archive, profile):
