@@ -1,6 +1,7 @@
 """`gi-bake`, and `blender --background --command gi_bake`. Results are JSON on standard output."""
 
 import argparse
+import io
 import json
 import shutil
 import signal
@@ -21,6 +22,9 @@ from .settings.loading import parse_assignment, read_config, resolve
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0 done, 2 bad input or usage, 1 any other failure, 130 interrupted."""
+    # A log in the local code page could not hold every name. Standard output is ASCII.
+    if isinstance(sys.stderr, io.TextIOWrapper):
+        sys.stderr.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Blender's own handler would swallow Ctrl-C.
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     if hasattr(signal, "pthread_sigmask"):  # a build system may have blocked it

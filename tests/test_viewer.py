@@ -4,6 +4,7 @@ import http.client
 import json
 import os
 import shutil
+import socket
 import threading
 
 import numpy as np
@@ -73,13 +74,22 @@ def test_bad_input(server, folder, tmp_path):
             serve(folder, port, False)
 
 
-def test_the_process_of_the_button(folder, tmp_path):
+def test_a_tab_that_closes_is_no_error(server, capsys):
+    ours, theirs = socket.socketpair()
+    theirs.sendall(b"GET /missing HTTP/1.0\r\nHost: localhost\r\n\r\n")
+    theirs.close()
+    server.process_request_thread(ours, ("127.0.0.1", 0))
+    assert capsys.readouterr().err == ""
+
+
+def test_the_process_of_the_button(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
     viewer = Viewer(folder)
     assert get(viewer.url, "/bake/lighting.json")[0] == 200
     viewer.close()
     assert not viewer.running
-    with pytest.raises(BakeError, match="holds no bake"):
-        Viewer(tmp_path)
+    with pytest.raises(BakeError, match="日本語 holds no bake"):
+        Viewer(tmp_path / "日本語")
 
 
 @pytest.mark.slow

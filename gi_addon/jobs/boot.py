@@ -2,12 +2,14 @@
 
 import importlib
 import importlib.util
+import io
 import json
 import os
 import shutil
 import sys
 import threading
 from pathlib import Path
+from typing import cast
 
 
 def _leave_with_parent(pipe: int, folder: Path) -> None:
@@ -18,6 +20,9 @@ def _leave_with_parent(pipe: int, folder: Path) -> None:
 
 
 def main() -> None:
+    # Importers print file names, which the local code page may not hold. The log is read as UTF-8.
+    for stream in (sys.stdout, sys.stderr):
+        cast(io.TextIOWrapper, stream).reconfigure(encoding="utf-8", errors="backslashreplace")
     folder = Path(sys.argv[-1])
     job = json.loads((folder / "job.json").read_bytes())
     # On Windows, loading a library blocks while a thread reads standard input itself.

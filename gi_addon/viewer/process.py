@@ -16,11 +16,11 @@ class Viewer:
         # A plain Python knows neither this extension nor its wheels.
         paths = [str(Path(__file__).parents[2]), *(path for path in sys.path if Path(path).is_absolute())]
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-X", "utf8", "-m", "gi_addon.viewer", str(folder)],
+            [sys.executable, "-P", "-m", "gi_addon.viewer", str(folder)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             encoding="utf-8",
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)},
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(paths), "PYTHONIOENCODING": "utf-8:backslashreplace"},
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         assert self._process.stdout

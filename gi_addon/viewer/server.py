@@ -1,10 +1,10 @@
 """Serve the viewer's page and a three.js export of one bake, on loopback."""
 
 import shutil
+import sys
 import tempfile
 import threading
 import webbrowser
-from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -33,6 +33,8 @@ def serve(folder: Path, port: int = 0, open_browser: bool = True) -> None:
 class Server(ThreadingHTTPServer):
     """A request is looked up in a table of files, and never becomes a path."""
 
+    allow_reuse_address = sys.platform != "win32"  # where it would take a port that is in use
+
     def __init__(self, folder: Path, port: int = 0, settings: Export | None = None) -> None:
         read_manifest(folder)
         self._folder, self._settings = folder, settings or Export(compress=False)
@@ -55,6 +57,11 @@ class Server(ThreadingHTTPServer):
                     export(self._folder, "three", out, self._settings)
                     self._exported = stamp, _listed(out, "/bake/")
             return self._exported[1]
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        """A request may be cut short at any time, by a tab that closes or by this server's own end."""
+        if not isinstance(sys.exception(), ConnectionError) and self.socket.fileno() != -1:
+            super().handle_error(request, client_address)
 
     def server_close(self) -> None:
         super().server_close()
@@ -80,7 +87,7 @@ class _Handler(BaseHTTPRequestHandler):
             return None
         if address not in files:
             return self.send_error(HTTPStatus.NOT_FOUND)
-        with suppress(ConnectionError), files[address].open("rb") as file:
+        with files[address].open("rb") as file:
             self._head(HTTPStatus.OK, _TYPES.get(files[address].suffix, "application/octet-stream"))
             shutil.copyfileobj(file, self.wfile)
         return None
