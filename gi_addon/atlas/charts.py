@@ -78,7 +78,7 @@ def unwrap(
     # xatlas passes over faces that are too small for it, and knows nothing of polygons.
     chart = renumber(chart)
     faces = np.arange(len(corners)) if faces is None else renumber(faces)
-    island = uv_islands(corners, uv) * (chart.max() + 1) + chart
+    island = uv_islands(corners, uv).astype(np.int64) * (chart.max() + 1) + chart
     lost = ~flat & ~(np.abs(signed_areas(uv)) > 0)
     redo = (np.not_equal(*group_bounds(faces, island)) | (np.bincount(faces, lost) > 0))[faces]
     if redo.any():

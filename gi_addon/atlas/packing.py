@@ -60,8 +60,8 @@ def pack(shapes: list[Outline], group: Array, side: int, padding: int) -> Packin
 
     The outlines of one group share a sheet, unless they are too many for one.
     """
-    area = np.array([shape.area for shape in shapes])
-    extent = np.array([(shape.width, shape.height) for shape in shapes])
+    area = np.array([shape.area for shape in shapes], np.int64)
+    extent = np.array([(shape.width, shape.height) for shape in shapes], np.int64)
     sheet, offset = np.full(len(shapes), -1), np.zeros((len(shapes), 2), int)
     sizes: list[tuple[int, int]] = []
     full = side + padding

@@ -7,7 +7,7 @@ from ..geometry.arrays import Array
 
 def first_pixels(sizes: list[tuple[int, int]]) -> Array:
     """Where each atlas starts, and where the last one ends."""
-    return np.cumsum([0, *(width * height for width, height in sizes)])
+    return np.cumsum([0, *(width * height for width, height in sizes)], dtype=np.int64)
 
 
 def bilinear_taps(sizes: list[tuple[int, int]], atlas: Array, xy: Array) -> tuple[Array, Array]:

@@ -79,13 +79,12 @@ def refine(plan: Plan, lightmap: Lightmap, tracer: LiveTracer, pace: Pace, rows:
     rows = rows[np.argsort(lightmap.chart[rows], kind="stable")]
     pieces = _pieces(lightmap.chart[rows])
     for before, total in zip([0, *totals], totals, strict=False):
-        stage, done = f"Refining to {total} samples", 0
+        stage = f"Refining to {total} samples"
         for piece in pieces:
             # A fast device traces far ahead of the filter.
             while (lightmap.paths[rows[piece]] < total).any():
                 batch = rows[lightmap.paths[rows] < total][: pace.points(STEP, total - before + 8)]
-                done = int(np.minimum(lightmap.paths[rows], total).sum())
-                progress = Update(stage, done / len(rows) / totals[-1])
+                progress = Update(stage, np.minimum(lightmap.paths[rows], total).mean() / totals[-1])
                 patches, instance = lightmap.settled(plan, batch).patches, lightmap.sites.instance[batch]
                 readings = {}
                 for name in tracer.gains:

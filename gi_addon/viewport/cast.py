@@ -104,7 +104,7 @@ class Meshes:
     def add(self, cast: Cast, depsgraph: Any, objects: list[Any], with_density: bool) -> None:
         placed = self._place(depsgraph, objects)
         densities = _densities(cast, depsgraph.scene.original, placed) if with_density else np.zeros(len(placed))
-        for rows in members(np.array([id(shape) for shape, *_ in placed], int)):
+        for rows in members(np.array([id(shape) for shape, *_ in placed], np.uint64)):
             rectangles = np.outer(densities[rows], (1, 0, 0, 0))
             cast.add(placed[rows[0]][0].pieces, None, [placed[row][1] for row in rows], rectangles)
 
