@@ -1,0 +1,40 @@
+"""What goes wrong on Windows alone. test_windows.py runs this file there."""
+
+from types import SimpleNamespace
+from unittest.mock import Mock
+
+import bpy
+import numpy as np
+
+
+def test_this_is_a_host_of_short_integers():
+    assert np.dtype(int).itemsize == 4
+
+
+def test_the_preview_groups_shapes_wherever_they_lie_in_memory(extension, monkeypatch):
+    module = extension("gi_addon.viewport.cast")
+    first, second = (module.Shape([name], np.zeros((0, 3)), set()) for name in "ab")
+    monkeypatch.setattr(module, "id", lambda shape: 2**40 if shape is first else 2**41, raising=False)
+    meshes, cast = module.Meshes(None), module.Cast()
+    meshes._place = lambda *_: [(shape, np.eye(4), None, None) for shape in (first, second, first)]
+    meshes.add(cast, None, [], with_density=False)
+    assert [(group.pieces, group.count) for group in cast.groups] == [(["a"], 2), (["b"], 1)]
+
+
+def test_live_progress_counts_billions_of_paths(extension):
+    count, samples = 2**20, 2**14
+    lightmap = Mock(chart=np.zeros(count, int), paths=np.full(count, samples // 4, np.int32))
+    lightmap.grade, lightmap.sites.instance = np.full(count, 2**30), np.zeros(count, int)
+    plan = SimpleNamespace(settings=SimpleNamespace(samples=samples), denoiser="none")
+    tracer, pace = SimpleNamespace(gains={"direct": 1}), extension("gi_addon.live.pacing").Pace()
+    updates = extension("gi_addon.live.refining").refine(plan, lightmap, tracer, pace, np.arange(count))
+    assert next(updates).fraction == 0.25
+
+
+def test_the_viewer_serves_a_bake_and_closes_quietly(extension, scene, tmp_path, capfd):
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "日本語.blend"))
+    assert bpy.ops.gi.bake() == {"FINISHED"}
+    viewer = extension("gi_addon.viewer.process").Viewer(tmp_path / "日本語_gi")
+    assert viewer.running
+    viewer.close()
+    assert "Traceback" not in capfd.readouterr().err
