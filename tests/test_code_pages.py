@@ -4,18 +4,17 @@ import subprocess
 import sys
 
 import bpy
-import pytest
 from support import build
+from support.baking import save
 
 
-@pytest.mark.parametrize("suffix", ["gltf", "fbx"])
-def test_a_japanese_name_reaches_the_worker_and_the_log(scene, tmp_path, monkeypatch, suffix):
-    build.sky()
+def test_japanese_names_can_be_printed_by_the_worker_and_the_command(scene, tmp_path, monkeypatch):
     build.box("箱", inward=True)
-    path = tmp_path / "日本語" / f"面.{suffix}"
-    path.parent.mkdir()
-    options = {"export_format": "GLTF_SEPARATE"} if suffix == "gltf" else {}
-    getattr(bpy.ops.export_scene, suffix)(filepath=str(path), **options)
+    # Blender's own add-ons print paths too, but which of them depends on the version.
+    script = bpy.data.texts.new("startup.py")
+    script.write("import bpy; print(bpy.data.filepath); bpy.data.objects['箱'].name = '小箱'")
+    script.use_module = True
     monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
-    done = subprocess.run([sys.executable, "-m", "gi_addon", "check", path], capture_output=True, encoding="utf-8")
-    assert done.returncode == 0 and "'箱'" in done.stderr, done.stderr
+    command = [sys.executable, "-m", "gi_addon", "check", save(tmp_path / "日本語.blend"), "--allow-scripts"]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8")
+    assert done.returncode == 0 and "'小箱'" in done.stderr, done.stderr
