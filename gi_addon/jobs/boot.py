@@ -30,6 +30,9 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     threading.Thread(target=_leave_with_parent, args=(pipe, folder), daemon=True).start()
 
+    # OpenBLAS's threads can hang for good on Windows when several of ours call it. NumPy must not be loaded yet.
+    if sys.platform == "win32":
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # A factory-started Blender knows neither this extension nor its wheels.
     sys.path[:] = dict.fromkeys([*sys.path, *job["path"]])
     spec = importlib.util.spec_from_file_location("gi_addon", Path(__file__).parents[1] / "__init__.py")

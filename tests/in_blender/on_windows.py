@@ -1,5 +1,6 @@
 """What goes wrong on Windows alone. test_windows.py runs this file there."""
 
+from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -29,6 +30,17 @@ def test_live_progress_counts_billions_of_paths(extension):
     tracer, pace = SimpleNamespace(gains={"direct": 1}), extension("gi_addon.live.pacing").Pace()
     updates = extension("gi_addon.live.refining").refine(plan, lightmap, tracer, pace, np.arange(count))
     assert next(updates).fraction == 0.25
+
+
+def test_the_worker_gives_openblas_no_threads(check, tmp_path):
+    """With any, a large bake hangs now and then."""
+    (library,) = Path(np.__file__).parents[1].glob("numpy*/**/libopenblas64*.dll")
+    count, note = f"ctypes.CDLL({str(library)!r}).openblas_get_num_threads64_()", tmp_path / "threads"
+    script = bpy.data.texts.new("count.py")
+    script.write(f"import ctypes, pathlib; pathlib.Path({str(note)!r}).write_text(str({count}))")
+    script.use_module = True
+    check(allow_scripts=True)
+    assert note.read_text() == "1"
 
 
 def test_the_viewer_serves_a_bake_and_closes_quietly(extension, scene, tmp_path, capfd):
