@@ -1,25 +1,11 @@
 """GI Baker's registration as a Blender extension."""
 
-import sys
 from contextlib import ExitStack
-from pathlib import Path
 
 _registered = ExitStack()
 
 
-def _require_fitting_wheels() -> None:
-    """Blender installs an archive that is for another Python, whose libraries would then fail in every bake."""
-    python = "{}.{}".format(*sys.version_info)
-    tags = {wheel.name.split("-")[-2] for wheel in Path(__file__).parent.glob("wheels/*-cp3*-cp3*.whl")}
-    if tags - {f"cp{python.replace('.', '')}"}:
-        raise RuntimeError(
-            f"This archive of GI Baker is not for this Blender, which has Python {python}. "
-            f'Install the one with "py{python}" in its name or, if there is none, a Blender from blender.org'
-        )
-
-
 def register() -> None:
-    _require_fitting_wheels()
     # Imported here because pytest loads this file too, outside any package.
     import bpy
 

@@ -42,12 +42,12 @@ def test_operators_under_pytest_blender(run_folder, tmp_path):
     run_inner_tests(archive, tmp_path, "-k", chosen, "--", "--python-exit-code", "1", "--python-expr", script)
 
 
-def test_an_archive_for_another_python_says_which_to_take(run_folder, tmp_path):
+def test_an_archive_for_another_python_is_refused_with_the_reason(run_folder, tmp_path):
     require("blender")
     archive = built_archive(run_folder, "linux-x64", "3.11" if blenders_python() == "3.13" else "3.13")
     script = f"import bpy; bpy.ops.extensions.package_install_files(filepath={str(archive)!r}, repo='user_default')"
     done = blender(tmp_path, "--background", "--python-expr", script)
-    assert f'Install the one with "py{blenders_python()}" in its name' in done.stdout + done.stderr
+    assert f"This Python version ({blenders_python()}) isn't compatible" in done.stdout + done.stderr
 
 
 def test_command(profile, level, tmp_path):

@@ -30,6 +30,7 @@ def test_bakes_samples_and_exports(windows, tmp_path):
 
 
 @pytest.mark.levels
+@pytest.mark.timeout(900)
 def test_sponza(windows, real_scenes, tmp_path):
     settings = "--set", "bake.quality=draft", "--set", f"export.targets={list(TARGETS)}"
     summary = windows.command("bake", real_scenes / "sponza/sponza.blend", "--out", tmp_path, *settings)
