@@ -13,6 +13,7 @@ from examples.picture import halved, tone_mapped
 from gi_addon.cycles.devices import choose_device
 from gi_addon.cycles.render_settings import neutralise, set_bounces
 from gi_addon.geometry.arrays import Array
+from gi_addon.settings.schema import Bake as BakeSettings
 from gi_addon.store.manifest import read_manifest
 
 from . import engine_godot, engine_three
@@ -24,7 +25,7 @@ ENGINES = {"three.js": engine_three.render, "Godot": engine_godot.render}
 
 def cycles(scene: Any, samples: int, bounces: int) -> Array:
     """(height, width, 3) linear light, top row first, with the scene's real materials."""
-    neutralise(scene, bpy.context.view_layer, choose_device("auto"))
+    neutralise(scene, bpy.context.view_layer, choose_device(BakeSettings()))
     set_bounces(scene, bounces)
     scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", samples, True
     scene.render.image_settings.file_format = "OPEN_EXR"

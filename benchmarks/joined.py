@@ -15,6 +15,7 @@ from gi_addon.geometry.arrays import Array, unique_rows
 from gi_addon.geometry.mesh import transform_normals, transform_points
 from gi_addon.jobs.plan import Plan
 from gi_addon.scene.meshes import read
+from gi_addon.settings.schema import Bake as BakeSettings
 
 
 def preparing(scene: Path, join: bool) -> float:
@@ -60,7 +61,7 @@ class Rebuilt:
     def bake(self, samples: int, seed: int = 0, margin: int = 2) -> tuple[Array, float]:
         """(height, width, 4) pixels, top row first, and the seconds."""
         scene, began = bpy.context.scene, time.perf_counter()
-        neutralise(scene, bpy.context.view_layer, choose_device("cpu"))
+        neutralise(scene, bpy.context.view_layer, choose_device(BakeSettings(device="cpu")))
         set_bounces(scene, self._plan.settings.bounces)
         scene.cycles.samples, scene.cycles.seed = samples, seed
         pixels = np.zeros((*self._image.size[:][::-1], 4), np.float32)

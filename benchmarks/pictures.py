@@ -18,6 +18,7 @@ from gi_addon.cycles.devices import choose_device
 from gi_addon.cycles.render_settings import neutralise, set_bounces
 from gi_addon.geometry.arrays import Array
 from gi_addon.scene import nodes
+from gi_addon.settings.schema import Bake as BakeSettings
 from gi_addon.store.decoder import Bake
 
 from .common import OUT, scene_path, table, timed_bake
@@ -98,7 +99,7 @@ def main() -> None:
             bake = Bake(OUT / f"{name}_{options.quality}")
             bpy.ops.wm.open_mainfile(filepath=str(path))
             scene = bpy.context.scene
-            neutralise(scene, bpy.context.view_layer, choose_device("auto"))
+            neutralise(scene, bpy.context.view_layer, choose_device(BakeSettings()))
             set_bounces(scene, manifest["settings"]["bake"]["bounces"])
             show_light_alone()
             pictures = []

@@ -82,7 +82,7 @@ def _parser() -> argparse.ArgumentParser:
     view.add_argument("--port", type=int, default=0, help="by default, any that is free")
     view.add_argument("--no-browser", action="store_true", help="only print the address")
     view.set_defaults(run=_view)
-    for command in (bake, check, export):
+    for command in (bake, check, export, relight):
         command.add_argument("--config", type=Path, metavar="FILE.toml", help="overrides the saved settings")
         command.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="overrides the config")
     for command in (bake, check, relight):
@@ -157,7 +157,9 @@ def _export(options: argparse.Namespace) -> int:
 def _relight(options: argparse.Namespace) -> int:
     if not options.out:
         raise InputError("--out is empty; name a folder")
-    manifest = api.relight(options.folder, options.atmosphere, options.out, allow_scripts=options.allow_scripts)
+    manifest = api.relight(
+        options.folder, options.atmosphere, options.out, _overrides(options), allow_scripts=options.allow_scripts
+    )
     _warn(manifest)
     print(json.dumps({"out": options.out} | {key: manifest[key] for key in ("warnings", "stats")}))
     return 0
