@@ -37,7 +37,8 @@ class BlockDigests:
         self._images: dict[Any, str] = {}
 
     def struct(self, struct: Any, depth: int = 0) -> list[Any]:
-        return [self._value(getattr(struct, name), depth + 1) for name in _counted(type(struct))]
+        kind: Any = type(struct)
+        return [self._value(getattr(struct, name), depth + 1) for name in _counted(kind)]
 
     def shaded(self, block: Any) -> tuple[str, list[Any]]:
         """A material's, world's or light's digest, and the nodes by which it asks about its object."""
