@@ -1,5 +1,8 @@
 """What goes wrong on Windows alone. test_windows.py runs this file there."""
 
+import http.client
+import subprocess
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import Mock
@@ -43,10 +46,14 @@ def test_the_worker_gives_openblas_no_threads(check, tmp_path):
     assert note.read_text() == "1"
 
 
-def test_the_viewer_serves_a_bake_and_closes_quietly(extension, scene, tmp_path, capfd):
+def test_the_viewer_serves_a_bake_and_closes_quietly(extension, scene, tmp_path, monkeypatch):
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "日本語.blend"))
     assert bpy.ops.gi.bake() == {"FINISHED"}
-    viewer = extension("gi_addon.viewer.process").Viewer(tmp_path / "日本語_gi")
-    assert viewer.running
+    with (tmp_path / "log").open("wb") as log:
+        monkeypatch.setattr(subprocess, "Popen", partial(subprocess.Popen, stderr=log))
+        viewer = extension("gi_addon.viewer.process").Viewer(tmp_path / "日本語_gi")
+    connection = http.client.HTTPConnection(viewer.url.split("/")[2])
+    connection.request("GET", "/bake/lighting.json")
+    assert b"Cube" in connection.getresponse().read()
     viewer.close()
-    assert "Traceback" not in capfd.readouterr().err
+    assert b"Exception" not in (tmp_path / "log").read_bytes()
