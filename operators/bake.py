@@ -1,5 +1,6 @@
 """Bake, Check and Cancel."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -143,7 +144,7 @@ class JobOperator:
     def _fail(self: Any, outcome: state.Outcome, error: BakeError) -> set[str]:
         outcome.error = " ".join(str(error).splitlines())
         if outcome.error.startswith("Internal error"):
-            print(*getattr(error, "__notes__", ()))  # the traceback, for a bug report
+            print(*getattr(error, "__notes__", ()), file=sys.stderr)  # the traceback, for a bug report
         self.report({"ERROR"}, outcome.error)
         state.redraw()
         return {"CANCELLED"}

@@ -104,10 +104,19 @@ def bake_level(out, variant="", change=lambda settings: None, only=()):
     settings, progress = town(), Progress(lambda step: None)
     change(settings)
     bpy.context.view_layer.update()
-    plan = make_plan(bpy.context.scene, bpy.context.view_layer, resolve([settings]), progress, None, variant)
+    plan = make_plan(
+        bpy.context.scene,
+        bpy.context.view_layer,
+        resolve([settings]),
+        progress,
+        None,
+        variant,
+        only=only,
+        folder=claim.folder,
+    )
     claim = Claim(out / "variants" / variant if variant else out)
     try:
-        pipeline.bake(bpy.context.scene, plan, claim.staging, progress, only)
+        pipeline.bake(bpy.context.scene, plan, claim.staging, progress)
         claim.commit()
     finally:
         claim.release()

@@ -42,7 +42,7 @@ def write_exr(path: Path, image: Array, channels: tuple[str, ...]) -> None:
     header = _MAGIC + b"".join(fields) + b"\0"
     packed = in_threads(lambda top: (top, _deflate(rows[top : top + _ROWS].tobytes())), range(0, height, _ROWS))
     blocks = [struct.pack("<2i", top, len(data)) + data for top, data in packed]
-    offsets = np.cumsum([len(header) + 8 * len(blocks), *map(len, blocks[:-1])])
+    offsets = np.cumsum([len(header) + 8 * len(blocks), *map(len, blocks[:-1])], dtype=np.int64)
     path.parent.mkdir(exist_ok=True)
     path.write_bytes(b"".join([header, offsets.astype("<u8").tobytes(), *blocks]))
 
