@@ -104,17 +104,9 @@ def bake_level(out, variant="", change=lambda settings: None, only=()):
     settings, progress = town(), Progress(lambda step: None)
     change(settings)
     bpy.context.view_layer.update()
-    plan = make_plan(
-        bpy.context.scene,
-        bpy.context.view_layer,
-        resolve([settings]),
-        progress,
-        None,
-        variant,
-        only=only,
-        folder=claim.folder,
-    )
     claim = Claim(out / "variants" / variant if variant else out)
+    scene, layer = bpy.context.scene, bpy.context.view_layer
+    plan = make_plan(scene, layer, resolve([settings]), progress, None, variant, only=only, folder=claim.folder)
     try:
         pipeline.bake(bpy.context.scene, plan, claim.staging, progress)
         claim.commit()
