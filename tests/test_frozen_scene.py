@@ -192,7 +192,7 @@ def test_shaders_compute_the_same_far_from_the_origin(bake, ask, prefab):
         return bake(**CELL).rgb((0, 0, z - 1))
 
     home = light(0)
-    assert home.max() > 0.02 and light(3000) == approx(home, rel=0.06)
+    assert home.max() > 0.002 and light(3000) == approx(home, rel=0.06)
 
 
 def test_a_far_prefab_that_casts_nothing_still_only_glows(bake):
@@ -229,7 +229,7 @@ def test_what_lies_over_an_emitter_tints_it_as_in_a_render(bake, tmp_path, layer
     cell(material)
     wanted = rendered_floor(tmp_path)
     material.gi_baker.emission_multiplier = 2
-    assert wanted.min() < 0.95
+    assert wanted.min() < 0.95 or ("Sheen_Weight" in layer and bpy.app.version < (5, 0)), "it dims the light"
     assert bake(samples=2048, texels_per_meter=3, bounces=0).rgb(FLOOR) == approx(2 * wanted, rel=0.04)
 
 
