@@ -8,14 +8,14 @@ import bpy
 import numpy as np
 
 import gi_addon
-from gi_addon.basis.volumes.directions import spiral
+from gi_addon.decode.decoder import Bake
 from gi_addon.dynamic.propagation import propagated
-from gi_addon.export.engine_probes import readings
-from gi_addon.geometry.arrays import Array
+from gi_addon.encodings.probes.directions import spiral
+from gi_addon.exporting.engine_probes import readings
 from gi_addon.probes.volume import State
-from gi_addon.store.decoder import Bake
 from gi_addon.store.probes import blockers_of, read_volume
-from gi_addon.store.scenery import read_scenery
+from gi_addon.store.scenery import read_albedo_scene
+from gi_addon.util.arrays import Array
 
 from .common import OUT, scene_path, table, timed_bake
 from .generated import save
@@ -79,7 +79,7 @@ def propagation() -> None:
     blend, box = weather("weather", (0, 0, 0), (65, 30)), {"name": "v", "resolution": [32, 32, 32], "direct": False}
     manifest, _ = timed_bake(blend, "propagation", ALONE | {"volumes": [box | {"kind": "propagation"}]})
     volume, rows = read_volume(manifest["volumes"][0], OUT / "propagation", whole=True), []
-    scenery, times = read_scenery(OUT / "propagation", manifest), []
+    scenery, times = read_albedo_scene(OUT / "propagation", manifest), []
     for _ in range(5):
         began = time.perf_counter()
         propagated(volume, blockers_of(volume)[0], scenery, manifest["lamps"])

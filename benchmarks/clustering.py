@@ -4,10 +4,10 @@ import imagecodecs
 import ispc_texcomp
 import numpy as np
 
-from gi_addon.geometry.arrays import Array
 from gi_addon.store.exr import read_exr
 from gi_addon.store.glb import Glb
 from gi_addon.store.scene_file import LIGHT_INDEX
+from gi_addon.util.arrays import Array
 
 from .common import OUT, scene_path, table, timed_bake
 

@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 
 import gi_addon
-from gi_addon.geometry.arrays import Array
 from gi_addon.store.glb import TO_GLTF
+from gi_addon.util.arrays import Array
 
 # Godot eases a moving object's light towards the probes' over some frames; a shot cannot wait for that.
 _PROJECT = """config_version=5

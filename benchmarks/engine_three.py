@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from playwright.sync_api import Browser, Page, sync_playwright
 
-from gi_addon.geometry.arrays import Array
 from gi_addon.settings.export import Export
 from gi_addon.store.glb import TO_GLTF
+from gi_addon.util.arrays import Array
 from gi_addon.viewer.server import Server
 
 _PICTURE = """([view, matrix, [width, height], background]) => {

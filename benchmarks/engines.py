@@ -12,9 +12,9 @@ from PIL import Image, ImageDraw, ImageFont
 from examples.picture import halved, tone_mapped
 from gi_addon.cycles.devices import choose_device
 from gi_addon.cycles.render_settings import neutralise, set_bounces
-from gi_addon.geometry.arrays import Array
-from gi_addon.settings.schema import Bake as BakeSettings
+from gi_addon.settings.schema import BakeSettings
 from gi_addon.store.manifest import read_manifest
+from gi_addon.util.arrays import Array
 
 from . import engine_godot, engine_three
 from .common import OUT, scene_path, table, timed_bake

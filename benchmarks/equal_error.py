@@ -10,15 +10,15 @@ from pathlib import Path
 import bpy
 import numpy as np
 
+from gi_addon.baking.plan import Plan, make_plan
+from gi_addon.baking.tracing import Tracer
 from gi_addon.cycles.stage import Stage
-from gi_addon.geometry.arrays import Array, luminance
-from gi_addon.jobs.plan import Plan, make_plan
-from gi_addon.jobs.progress import Progress
-from gi_addon.jobs.tracing import Tracer
 from gi_addon.lightmaps.texels import gather
+from gi_addon.progress import Progress
 from gi_addon.scene import properties
 from gi_addon.settings.loading import resolve
 from gi_addon.store.exr import read_exr
+from gi_addon.util.arrays import Array, luminance
 
 from .common import OUT, scene_path, stages, table, timed_bake
 from .joined import Rebuilt, denoised, preparing

@@ -4,8 +4,8 @@ import argparse
 import time
 
 import gi_addon
-from gi_addon.basis import LAYERS
-from gi_addon.export.summary import facts
+from gi_addon.encodings.layers import LAYERS
+from gi_addon.exporting.summary import facts
 from gi_addon.settings.export import TARGETS
 
 from .common import OUT, scene_path, table, timed_bake

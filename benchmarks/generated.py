@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from gi_addon.geometry.arrays import Array
+from gi_addon.util.arrays import Array
 
 
 def start() -> list[Any]:

@@ -8,14 +8,14 @@ import bpy
 import numpy as np
 
 from gi_addon.atlas.layout import Placement
+from gi_addon.baking.plan import Plan
 from gi_addon.cycles.denoiser import open_image_denoise
 from gi_addon.cycles.devices import choose_device
 from gi_addon.cycles.render_settings import neutralise, set_bounces
-from gi_addon.geometry.arrays import Array, unique_rows
 from gi_addon.geometry.mesh import transform_normals, transform_points
-from gi_addon.jobs.plan import Plan
 from gi_addon.scene.meshes import read
-from gi_addon.settings.schema import Bake as BakeSettings
+from gi_addon.settings.schema import BakeSettings
+from gi_addon.util.arrays import Array, unique_rows
 
 
 def preparing(scene: Path, join: bool) -> float:

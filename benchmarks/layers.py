@@ -7,17 +7,17 @@ from typing import Any
 import bpy
 import numpy as np
 
-from gi_addon.basis import LAYERS
+from gi_addon.baking.plan import make_plan
 from gi_addon.cycles.meter import Meter
 from gi_addon.cycles.stage import Stage
-from gi_addon.geometry.arrays import perpendicular, unit
+from gi_addon.decode.decoder import Bake
+from gi_addon.encodings.layers import LAYERS
 from gi_addon.geometry.patches import Patches
 from gi_addon.geometry.triangles import area_vectors, areas, interpolate
-from gi_addon.jobs.plan import make_plan
-from gi_addon.jobs.progress import Progress
+from gi_addon.progress import Progress
 from gi_addon.scene import properties
 from gi_addon.settings.loading import resolve
-from gi_addon.store.decoder import Bake
+from gi_addon.util.arrays import perpendicular, unit
 
 from .common import OUT, scene_path, table, timed_bake
 

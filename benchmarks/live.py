@@ -12,17 +12,17 @@ from typing import Any
 import bpy
 import numpy as np
 
-from gi_addon.geometry.arrays import Array, unit
+from gi_addon.decode.decoder import Bake
+from gi_addon.editing.link import Link
 from gi_addon.geometry.rays import Rays
 from gi_addon.geometry.triangles import interpolate
 from gi_addon.jobs.process import Job
 from gi_addon.jobs.request import Request
 from gi_addon.lightmaps.pixels import bilinear_taps
-from gi_addon.live.link import Link
 from gi_addon.scene import loading, properties
 from gi_addon.settings.schema import PRESETS
-from gi_addon.store.decoder import Bake
 from gi_addon.store.exr import read_exr
+from gi_addon.util.arrays import Array, unit
 
 from .common import OUT, scene_path, table, timed_bake
 

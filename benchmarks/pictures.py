@@ -16,10 +16,10 @@ from mathutils import Vector
 from examples.picture import draw_light, halved, render_passes, save_picture, tone_mapped
 from gi_addon.cycles.devices import choose_device
 from gi_addon.cycles.render_settings import neutralise, set_bounces
-from gi_addon.geometry.arrays import Array
+from gi_addon.decode.decoder import Bake
 from gi_addon.scene import nodes
-from gi_addon.settings.schema import Bake as BakeSettings
-from gi_addon.store.decoder import Bake
+from gi_addon.settings.schema import BakeSettings
+from gi_addon.util.arrays import Array
 
 from .common import OUT, scene_path, table, timed_bake
 

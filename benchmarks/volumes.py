@@ -5,14 +5,14 @@ import sys
 import bpy
 import numpy as np
 
-from gi_addon.basis.volumes import ENCODINGS
-from gi_addon.basis.volumes.directions import spiral
+from gi_addon.baking.plan import make_plan
+from gi_addon.baking.tracing import Tracer
 from gi_addon.cycles.stage import Stage
-from gi_addon.geometry.rays import Blockers
-from gi_addon.jobs.plan import make_plan
-from gi_addon.jobs.progress import Progress
-from gi_addon.jobs.tracing import Tracer
+from gi_addon.encodings.probes import ENCODINGS
+from gi_addon.encodings.probes.directions import spiral
+from gi_addon.geometry.rays import RayScene
 from gi_addon.probes.validity import survey
+from gi_addon.progress import Progress
 from gi_addon.scene import properties
 from gi_addon.settings.loading import resolve
 
@@ -55,7 +55,7 @@ def errors() -> None:
         Tracer(plan, Stage(bpy.context.scene, plan.snapshot, settings), progress),
         plan.sources.volumes[0].grid,
     )
-    found = survey(Blockers(plan.level, opaque=True), grid.positions(), grid.axes, grid.cell, 0.02)
+    found = survey(RayScene(plan.level, opaque=True), grid.positions(), grid.axes, grid.cell, 0.02)
     points, normals = np.random.default_rng(0).choice(found.position[~found.inside], POINTS), spiral(NORMALS)
     truth, rows = tracer.probes(points, normals, SAMPLES, tracer.probe_passes(True)), []
     for name, encoding in ENCODINGS.items():

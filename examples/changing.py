@@ -8,7 +8,7 @@ import numpy as np
 from mathutils import Quaternion, Vector
 
 from gi_addon import cli
-from gi_addon.scene import figures, properties
+from gi_addon.scene import characters, properties
 
 from . import level
 
@@ -44,7 +44,7 @@ def add_walker() -> None:
         limb.vertex_groups.new(name=name).add(range(len(limb.data.vertices)), 1, "REPLACE")
         limb.modifiers.new("Armature", "ARMATURE").object = rig
     bpy.context.view_layer.update()
-    figures.fit(bpy.context, rig)
+    characters.fit(bpy.context, rig)
     for frame in range(0, _LAP + 1, 3):
         turn = 2 * np.pi * frame / _LAP
         rig.location, rig.rotation_euler.z = (-0.3 + 1.5 * np.cos(turn), 0.6 + 1.5 * np.sin(turn), 0), turn

@@ -8,7 +8,7 @@ import bpy
 import numpy as np
 
 from gi_addon import cli
-from gi_addon.store.decoder import Bake
+from gi_addon.decode.decoder import Bake
 
 from . import level
 from .picture import draw_light, halved, render_base_color, save_picture, tone_mapped

@@ -7,10 +7,10 @@ import bpy
 import numpy as np
 
 import gi_addon
-from gi_addon.basis import LAYERS, dominant
-from gi_addon.geometry.arrays import flatten_onto, unit
+from gi_addon.decode.decoder import Bake
+from gi_addon.encodings.layers import LAYERS, dominant
 from gi_addon.geometry.triangles import interpolate
-from gi_addon.store.decoder import Bake
+from gi_addon.util.arrays import flatten_onto, unit
 
 from .courtyard import save_level
 from .picture import camera_hits, halved, save_picture, tone_mapped

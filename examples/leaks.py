@@ -7,9 +7,9 @@ import bpy
 import numpy as np
 
 import gi_addon
-from gi_addon.geometry.arrays import Array
+from gi_addon.decode.decoder import Bake
 from gi_addon.probes.volume import State
-from gi_addon.store.decoder import Bake
+from gi_addon.util.arrays import Array
 
 from .picture import save_picture, tone_mapped
 

@@ -7,9 +7,9 @@ import bpy
 import numpy as np
 import OpenEXR
 
-from gi_addon.geometry.arrays import Array, unit
+from gi_addon.decode.decoder import Bake
 from gi_addon.geometry.rays import Rays
-from gi_addon.store.decoder import Bake
+from gi_addon.util.arrays import Array, unit
 
 
 def camera_hits(bake: Bake, scene: Any, size: tuple[int, int]) -> tuple[Array, Array, Array]:

@@ -8,10 +8,10 @@ from typing import Any
 
 from .errors import BakeError
 from .jobs.exporting import ExportJob, after_bake
-from .jobs.levels import BakeJob
 from .jobs.process import Job, RelightJob
-from .jobs.progress import Status
 from .jobs.request import Request, require_scene_file
+from .jobs.sequence import BakeJob
+from .progress import Status
 from .settings.export import WITH_VARIANTS
 from .settings.loading import read_config, resolve
 from .store.folder import variant_name
@@ -120,8 +120,8 @@ def relight(
 def sample(folder: PathLike, queries: Sequence[Mapping[str, Any]]) -> list[list[float]]:
     """Decode a bake at the queried points, as a shader would."""
     # Imported here so that the package, and a mistyped command, do not wait for SciPy.
-    from .store.decoder import Bake
-    from .store.queries import parse_queries
+    from .decode.decoder import Bake
+    from .decode.queries import parse_queries
 
     parsed = parse_queries(queries)
     return Bake(Path(folder)).sample(parsed)

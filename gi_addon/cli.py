@@ -14,8 +14,8 @@ from typing import Any, NoReturn
 
 from . import api
 from .errors import BakeError, InputError
-from .export.summary import facts, remarks
-from .jobs.progress import Status
+from .exporting.summary import facts, remarks
+from .progress import Status
 from .settings.export import TARGETS
 from .settings.loading import parse_assignment, read_config, resolve
 

@@ -10,15 +10,17 @@ from typing import Any
 import bpy
 
 from ..gi_addon.errors import BakeError
-from ..gi_addon.jobs.levels import BakeJob
 from ..gi_addon.jobs.process import Job
 from ..gi_addon.jobs.request import Request
+from ..gi_addon.jobs.sequence import BakeJob
 from ..gi_addon.scene.properties import probe_role
 from ..gi_addon.settings.schema import is_remote
 from . import lightmaps, output, state
 
 
-def copy_request(context: Any, folder: Path, overrides: list[dict[str, Any]], allow_scripts: bool) -> Request:
+def copy_request(
+    context: bpy.types.Context, folder: Path, overrides: list[dict[str, Any]], allow_scripts: bool
+) -> Request:
     """Save a copy of the open file into a worker's folder."""
     from ..gi_addon.scene import loading
 
@@ -48,20 +50,20 @@ class JobOperator:
         options={"SKIP_SAVE"},
     )
 
-    def destination(self, scene: Any) -> Path | None:
+    def destination(self, scene: bpy.types.Scene) -> Path | None:
         return None
 
     def overrides(self) -> list[dict[str, Any]]:
         return []
 
-    def variant(self, scene: Any) -> str | None:
+    def variant(self, scene: bpy.types.Scene) -> str | None:
         """None bakes the scene and then all its variants."""
         return None
 
-    def only(self, context: Any) -> list[str]:
+    def only(self, context: bpy.types.Context) -> list[str]:
         return []
 
-    def execute(self, context: Any) -> set[str]:
+    def execute(self, context: bpy.types.Context) -> set[str]:
         if state.task:
             return self._refuse("ERROR")
         try:
@@ -72,7 +74,7 @@ class JobOperator:
         finally:
             state.stop()
 
-    def invoke(self, context: Any, event: Any) -> set[str]:
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         if state.task:
             return self._refuse("INFO")
         try:
@@ -83,7 +85,7 @@ class JobOperator:
         context.window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
 
-    def modal(self: Any, context: Any, event: Any) -> set[str]:
+    def modal(self: Any, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         task = state.task
         if task is None or task is not self._task:
             return {"CANCELLED", "PASS_THROUGH"}
@@ -107,7 +109,7 @@ class JobOperator:
             if ended:
                 state.stop()
 
-    def cancel(self, context: Any) -> None:
+    def cancel(self, context: bpy.types.Context) -> None:
         """Blender calls this when the window closes."""
         if self._task is state.task:
             state.stop()
@@ -117,7 +119,7 @@ class JobOperator:
         self.report({level}, "A bake, check or export is already running")
         return {"CANCELLED"}
 
-    def _start(self: Any, context: Any) -> state.Task:
+    def _start(self: Any, context: bpy.types.Context) -> state.Task:
         def prepare(folder: Path) -> Request:
             return replace(copy_request(context, folder, self.overrides(), self.allow_scripts), only=self.only(context))
 
@@ -153,16 +155,16 @@ class JobOperator:
 class BakeOperator(JobOperator):
     """Bakes into the output folder, and then exports if the scene asks for that."""
 
-    def destination(self, scene: Any) -> Path:
+    def destination(self, scene: bpy.types.Scene) -> Path:
         return output.folder(scene)
 
-    def execute(self, context: Any) -> set[str]:
+    def execute(self, context: bpy.types.Context) -> set[str]:
         result = super().execute(context)
         if "FINISHED" in result:
             _export_after_bake(state.outcome(context.scene), "EXEC_DEFAULT")
         return result
 
-    def modal(self, context: Any, event: Any) -> set[str]:
+    def modal(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         result = super().modal(context, event)
         if "FINISHED" in result:
             with suppress(RuntimeError):  # the panel shows the export's error
@@ -176,7 +178,7 @@ class GI_OT_bake(BakeOperator, bpy.types.Operator):
     bl_description = "Bake the scene and its variants in the background, from a copy of the file as it is now"
 
     @classmethod
-    def description(cls, context: Any, properties: Any) -> str:
+    def description(cls, context: bpy.types.Context, properties: Any) -> str:
         if properties.allow_scripts:
             return "Bake, and let the file's Python scripts and drivers run; only for files that you trust"
         return cls.bl_description
@@ -197,17 +199,17 @@ class GI_OT_bake_selected(BakeOperator, bpy.types.Operator):
     bl_description = "Bake the selected objects and volumes again, and keep the light of the rest"
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: bpy.types.Context) -> bool:
         if _selected(context) and output.last_bake(context.scene):
             return True
         cls.poll_message_set("Select objects or volumes of a scene that has been baked")
         return False
 
-    def only(self, context: Any) -> list[str]:
+    def only(self, context: bpy.types.Context) -> list[str]:
         return _selected(context)
 
 
-def _selected(context: Any) -> list[str]:
+def _selected(context: bpy.types.Context) -> list[str]:
     surfaces = "MESH", "CURVE", "SURFACE", "FONT", "META"
     shown = (o for o in context.selected_objects if (o.type in surfaces or o.instance_collection) and not o.hide_render)
     return [obj.name for obj in (*shown, *filter(probe_role, context.selected_objects))]
@@ -225,12 +227,12 @@ class GI_OT_cancel(bpy.types.Operator):
     bl_description = "Stop the running bake, check or export, as Esc does; the last finished bake stays"
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: bpy.types.Context) -> bool:
         if not state.task:
             cls.poll_message_set("No bake, check or export is running")
         return bool(state.task)
 
-    def execute(self, context: Any) -> set[str]:
+    def execute(self, context: bpy.types.Context) -> set[str]:
         state.stop()
         self.report({"INFO"}, "Cancelled")
         return {"FINISHED"}

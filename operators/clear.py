@@ -1,13 +1,11 @@
 """Delete a bake, or only its cache."""
 
-from typing import Any
-
 import bpy
 
 from ..gi_addon.errors import BakeError
-from ..gi_addon.store import cache
-from ..gi_addon.store.disk import HELD
 from ..gi_addon.store.folder import clear_bake
+from ..gi_addon.util import cache
+from ..gi_addon.util.disk import HELD
 from . import lightmaps, output, state
 
 
@@ -17,7 +15,7 @@ class GI_OT_clear(bpy.types.Operator):
     bl_description = "Delete the bake, its variants and its cache; other files in the folder stay"
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: bpy.types.Context) -> bool:
         if state.task:
             cls.poll_message_set("A bake, check or export is running")
             return False
@@ -26,13 +24,13 @@ class GI_OT_clear(bpy.types.Operator):
             return False
         return True
 
-    def invoke(self, context: Any, event: Any) -> set[str]:
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         message = "Its files are deleted from disk. This cannot be undone."
         return context.window_manager.invoke_confirm(
             self, event, title="Clear the bake?", message=message, confirm_text="Clear", icon="WARNING"
         )
 
-    def execute(self, context: Any) -> set[str]:
+    def execute(self, context: bpy.types.Context) -> set[str]:
         folder = output.folder(context.scene)
         try:
             clear_bake(folder)
@@ -51,7 +49,7 @@ class GI_OT_clear_cache(bpy.types.Operator):
     bl_label = "Clear Cache"
     bl_description = "Delete the results that are kept to speed up the next bake; the bake itself stays"
 
-    def execute(self, context: Any) -> set[str]:
+    def execute(self, context: bpy.types.Context) -> set[str]:
         try:
             cache.clear(output.folder(context.scene) / cache.NAME)
         except OSError as error:

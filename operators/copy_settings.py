@@ -8,11 +8,11 @@ import bpy
 _OWN = {"rna_type", "name", "lamp", "probes", "lod_group", "lod_level"}
 
 
-def _group(obj: Any) -> Any:
+def _group(obj: bpy.types.Object) -> Any:
     return obj.gi_baker.lamp if obj.type == "LIGHT" else obj.gi_baker
 
 
-def _targets(context: Any) -> list[Any]:
+def _targets(context: bpy.types.Context) -> list[Any]:
     source = context.active_object
     alike = [obj for obj in context.selected_objects if (obj.type == "LIGHT") == (source.type == "LIGHT")]
     return [obj for obj in alike if obj != source and not obj.library]
@@ -25,13 +25,13 @@ class GI_OT_copy_settings(bpy.types.Operator):
     bl_options = {"REGISTER", "UNDO"}
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: bpy.types.Context) -> bool:
         if context.active_object and _targets(context):
             return True
         cls.poll_message_set("Select the objects to change, and last the one to copy from")
         return False
 
-    def execute(self, context: Any) -> set[str]:
+    def execute(self, context: bpy.types.Context) -> set[str]:
         source, targets = _group(context.active_object), _targets(context)
         for key in set(source.bl_rna.properties.keys()) - _OWN:
             for obj in targets:

@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 
 from ..gi_addon.errors import InputError
-from ..gi_addon.export.summary import remarks
+from ..gi_addon.exporting.summary import remarks
 from ..gi_addon.jobs.exporting import ExportJob
 from ..gi_addon.scene.properties import saved_settings
 from . import output, state
@@ -20,12 +20,12 @@ class GI_OT_export(JobOperator, bpy.types.Operator):
     )
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: bpy.types.Context) -> bool:
         if not (bake := output.last_bake(context.scene)):
             cls.poll_message_set("The output folder holds no bake")
         return bake is not None
 
-    def _start(self, context: Any) -> state.Task:
+    def _start(self, context: bpy.types.Context) -> state.Task:
         scene = context.scene
         settings, outcome = saved_settings(scene)["export"], state.outcome(scene)
         if not settings["targets"]:

@@ -19,7 +19,7 @@ def reload(folder: Path) -> None:
             bpy.data.images.remove(image)
 
 
-def _in_use(image: Any) -> bool:
+def _in_use(image: bpy.types.Image) -> bool:
     """By anything but an editor."""
     editors = bpy.types.Screen, bpy.types.WindowManager, bpy.types.WorkSpace
     return any(not isinstance(user, editors) for user in bpy.data.user_map(subset=[image])[image])
@@ -32,7 +32,7 @@ def _images(folder: Path) -> list[tuple[Any, Path]]:
     return [(image, path) for image, path in paths if path.parent == folder / "lightmaps" and not image.is_dirty]
 
 
-def _editor(context: Any) -> Any:
+def _editor(context: bpy.types.Context) -> Any:
     """An Image Editor that is open, or else a new one in a window of its own."""
     windows = context.window_manager.windows
     for window in windows:
@@ -58,7 +58,7 @@ class GI_OT_open_lightmap(bpy.types.Operator):
         name="Layer", description="The baked layer to show", default="irradiance", options={"SKIP_SAVE"}
     )
 
-    def execute(self, context: Any) -> set[str]:
+    def execute(self, context: bpy.types.Context) -> set[str]:
         bake = output.last_bake(context.scene)
         path = bake.sheets[self.atlas].layers.get(self.layer) if bake and self.atlas < len(bake.sheets) else None
         if not bake or not path or not path.is_file():

@@ -6,8 +6,8 @@ from typing import Any
 
 import bpy
 
+from ..gi_addon.editing.link import Link
 from ..gi_addon.errors import BakeError
-from ..gi_addon.live.link import Link
 from ..gi_addon.viewport import session as preview
 from . import state
 from .bake import copy_request, starting
@@ -40,7 +40,7 @@ class GI_OT_live_start(bpy.types.Operator):
         options={"SKIP_SAVE"},
     )
 
-    def execute(self, context: Any) -> set[str]:
+    def execute(self, context: bpy.types.Context) -> set[str]:
         stop()
         allowed = self.allow_scripts
         try:
@@ -63,7 +63,7 @@ class GI_OT_live_stop(bpy.types.Operator):
     bl_label = "Stop Live Bake"
     bl_description = "End the live bake, and show the last full bake again"
 
-    def execute(self, context: Any) -> set[str]:
+    def execute(self, context: bpy.types.Context) -> set[str]:
         stop()
         return {"FINISHED"}
 
@@ -136,7 +136,7 @@ def _show(link: Link) -> None:
         state.redraw()
 
 
-def _updated(scene: Any, depsgraph: Any) -> None:
+def _updated(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
     # A render calls this from its own thread.
     if live.link and depsgraph.mode == "VIEWPORT":
         live.link.notice(depsgraph)

@@ -5,11 +5,11 @@ from typing import Any
 import bpy
 
 from ..gi_addon.errors import InputError
-from ..gi_addon.scene import figures
+from ..gi_addon.scene import characters
 from . import state
 
 
-def _props(context: Any) -> list[Any]:
+def _props(context: bpy.types.Context) -> list[Any]:
     return [o for o in context.selected_objects if (o.type == "MESH" or o.instance_collection) and not o.library]
 
 
@@ -20,18 +20,18 @@ class GI_OT_bake_ao_volume(bpy.types.Operator):
     bl_options = {"UNDO"}
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: bpy.types.Context) -> bool:
         if not _props(context):
             cls.poll_message_set("Select a mesh or a collection instance of this file")
         return bool(_props(context))
 
-    def invoke(self, context: Any, event: Any) -> set[str]:
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         return self._bake(context, "INVOKE_DEFAULT")
 
-    def execute(self, context: Any) -> set[str]:
+    def execute(self, context: bpy.types.Context) -> set[str]:
         return self._bake(context, "EXEC_DEFAULT")
 
-    def _bake(self, context: Any, mode: str) -> set[str]:
+    def _bake(self, context: bpy.types.Context, mode: str) -> set[str]:
         if state.task:
             self.report({"ERROR"}, "A bake, check or export is already running")
             return {"CANCELLED"}
@@ -51,15 +51,15 @@ class GI_OT_fit_capsules(bpy.types.Operator):
     bl_options = {"REGISTER", "UNDO"}
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
-        if possible := context.mode in ("OBJECT", "POSE") and bool(figures.armature_of(context.active_object)):
+    def poll(cls, context: bpy.types.Context) -> bool:
+        if possible := context.mode in ("OBJECT", "POSE") and bool(characters.armature_of(context.active_object)):
             return possible
         cls.poll_message_set("Select an armature or its mesh, outside Edit Mode")
         return False
 
-    def execute(self, context: Any) -> set[str]:
+    def execute(self, context: bpy.types.Context) -> set[str]:
         try:
-            added = figures.fit(context, figures.armature_of(context.active_object))
+            added = characters.fit(context, characters.armature_of(context.active_object))
         except InputError as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}

@@ -11,7 +11,8 @@ from typing import Any
 import bpy
 
 from ..gi_addon.errors import InputError
-from ..gi_addon.store import cache, manifest
+from ..gi_addon.store import manifest
+from ..gi_addon.util import cache
 from . import state
 
 _EXTENSION = __name__.rsplit(".", 2)[0]
@@ -27,7 +28,7 @@ class Sheet:
 
 
 @dataclass(frozen=True)
-class Bake:
+class BakeSummary:
     """As much of a manifest as the sidebar shows."""
 
     folder: Path
@@ -38,13 +39,13 @@ class Bake:
     partial: bool
 
 
-def folder(scene: Any) -> Path:
+def folder(scene: bpy.types.Scene) -> Path:
     stem = Path(bpy.data.filepath or "untitled").stem
     default = f"{stem}_{_file_name(scene)}_gi" if len(bpy.data.scenes) > 1 else f"{stem}_gi"
     return _beside_blend(scene.gi_baker.output) or _parent() / default
 
 
-def export_folder(scene: Any) -> Path:
+def export_folder(scene: bpy.types.Scene) -> Path:
     """Holds a folder for each target."""
     return _beside_blend(scene.gi_baker.export_folder) or folder(scene) / "export"
 
@@ -61,7 +62,7 @@ def _beside_blend(chosen: str) -> Path | None:
     return Path(os.path.normpath(_parent() / os.path.expanduser(chosen))) if chosen else None  # noqa: PTH111
 
 
-def _file_name(scene: Any) -> str:
+def _file_name(scene: bpy.types.Scene) -> str:
     """Safe on every system, and different for every scene even where case is ignored."""
     name = scene.name_full
     safe = re.sub(r"[^\w .-]", "_", name)[:48]
@@ -69,7 +70,7 @@ def _file_name(scene: Any) -> str:
     return safe if safe == name and twins == 1 else f"{safe}-{zlib.crc32(name.encode()):08x}"
 
 
-def last_bake(scene: Any) -> Bake | None:
+def last_bake(scene: bpy.types.Scene) -> BakeSummary | None:
     """The bake in the scene's output folder. It is parsed again only when it has been replaced."""
     # All unsaved files share a folder, which may hold another one's bake.
     if not (bpy.data.filepath or scene.gi_baker.output or state.outcome(scene).baked):
@@ -82,7 +83,7 @@ def last_bake(scene: Any) -> Bake | None:
     return _read(path, stamp.st_mtime_ns, stamp.st_size)
 
 
-def cache_bytes(scene: Any) -> int:
+def cache_bytes(scene: bpy.types.Scene) -> int:
     try:
         return _cache_bytes(path := folder(scene) / cache.NAME, path.stat().st_mtime_ns)
     except OSError:
@@ -95,7 +96,7 @@ def _cache_bytes(path: Path, stamp: int) -> int:
 
 
 @lru_cache(maxsize=8)
-def _read(path: Path, *stamp: int) -> Bake | None:
+def _read(path: Path, *stamp: int) -> BakeSummary | None:
     try:
         saved = manifest.read_manifest(path)
         images = {f"Atlas {number}": atlas for number, atlas in enumerate(saved["atlases"])}
@@ -105,7 +106,7 @@ def _read(path: Path, *stamp: int) -> Bake | None:
             if image
         ]
         findings = {key: saved[key] for key in ("warnings", "left_out")}
-        return Bake(
+        return BakeSummary(
             path, sheets, findings, saved["stats"], saved["settings"]["lightmaps"]["texels_per_meter"], saved["partial"]
         )
     except (InputError, LookupError, TypeError):

@@ -36,7 +36,7 @@ _variant_items: list[tuple[str, str, str, int]] = []
 _carried: dict[str, Any] = {}
 
 
-def _layers(_: Any, context: Any) -> list[tuple[str, str, str, int]]:
+def _layers(_: Any, context: bpy.types.Context) -> list[tuple[str, str, str, int]]:
     bake = session.shown((context or bpy.context).scene).preview.bake
     items = [(layer, *_LAYERS[layer]) for layer in (bake and bake.layers) or ["irradiance"]]
     for key, prefix, kind in (("volumes", "volume", "volume"), ("probes", "probes", "point cloud")):
@@ -49,7 +49,7 @@ def _layers(_: Any, context: Any) -> list[tuple[str, str, str, int]]:
     return _layer_items
 
 
-def _variants(_: Any, context: Any) -> list[tuple[str, str, str, int]]:
+def _variants(_: Any, context: bpy.types.Context) -> list[tuple[str, str, str, int]]:
     names = dict.fromkeys(variant.name for variant in (context or bpy.context).scene.gi_baker.variants)
     items = [(name, name, "This variant's bake", zlib.crc32(name.encode()) >> 9) for name in names if name]
     # No variant can have this name, since no folder can.
@@ -57,7 +57,7 @@ def _variants(_: Any, context: Any) -> list[tuple[str, str, str, int]]:
     return _variant_items
 
 
-def _changed(_: Any, context: Any) -> None:
+def _changed(_: Any, context: bpy.types.Context) -> None:
     session.redraw()
 
 
@@ -75,14 +75,14 @@ class GI_PG_preview(bpy.types.PropertyGroup):
     )
 
 
-def _folder(scene: Any) -> Path | None:
+def _folder(scene: bpy.types.Scene) -> Path | None:
     if scene.gi_baker.variants and (name := bpy.context.window_manager.gi_preview.variant) not in ("", "/"):
         return output.folder(scene) / variant_name(name)
     bake = output.last_bake(scene)
     return bake.folder if bake else None
 
 
-def _look(context: Any) -> Look | None:
+def _look(context: bpy.types.Context) -> Look | None:
     chosen = context.window_manager.gi_preview
     if not chosen.enabled:
         return None

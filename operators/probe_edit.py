@@ -19,14 +19,14 @@ class Edit:
     bl_options = {"UNDO"}
 
     @classmethod
-    def poll(cls: Any, context: Any) -> bool:
+    def poll(cls: Any, context: bpy.types.Context) -> bool:
         if context.mode != "OBJECT":
             # Another mode's undo would not record the edit.
             cls.poll_message_set("Probes are edited in Object Mode")
             return False
         return OnSelection.poll.__func__(cls, context)  # type: ignore[attr-defined]
 
-    def execute(self: Any, context: Any) -> set[str]:
+    def execute(self: Any, context: bpy.types.Context) -> set[str]:
         editor = overlay.editor(context)
         try:
             texts = editor.edit(self.change(editor), context.scene.gi_baker.placement.visibility_budget)

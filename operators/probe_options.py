@@ -14,12 +14,12 @@ from ..gi_addon.viewport.probes.sets import Filter
 TOOL = "gi.probes"
 
 
-def has_tool(context: Any) -> bool:
+def has_tool(context: bpy.types.Context) -> bool:
     tool = context.mode == "OBJECT" and context.workspace and context.workspace.tools.from_space_view3d_mode("OBJECT")
     return bool(tool) and tool.idname == TOOL
 
 
-def options(context: Any) -> Options:
+def options(context: bpy.types.Context) -> Options:
     chosen = context.window_manager.gi_probes
     box = (chosen.box_low[:], chosen.box_high[:]) if chosen.use_box else None
     return Options(
@@ -33,7 +33,7 @@ def options(context: Any) -> Options:
     )
 
 
-def _start_box(chosen: Any, context: Any) -> None:
+def _start_box(chosen: Any, context: bpy.types.Context) -> None:
     """Around the selected probes, or else all of them."""
     if chosen.use_box:
         sets = overlay.editor(context).visible
@@ -45,7 +45,7 @@ def _start_box(chosen: Any, context: Any) -> None:
     session.redraw()
 
 
-def _volume_names(_: Any, context: Any, __: str) -> list[str]:
+def _volume_names(_: Any, context: bpy.types.Context, __: str) -> list[str]:
     return [probes.name for probes in overlay.editor(context).visible if probes.baked and probes.grid]
 
 

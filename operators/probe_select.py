@@ -6,8 +6,8 @@ import bpy
 import numpy as np
 from bpy_extras import view3d_utils
 
-from ..gi_addon.geometry.arrays import Array, length
 from ..gi_addon.probes import selection
+from ..gi_addon.util.arrays import Array, length
 from ..gi_addon.viewport import session
 from ..gi_addon.viewport.probes import drawing, overlay
 from ..gi_addon.viewport.probes.editor import Spot
@@ -34,7 +34,7 @@ def pointer_ray(region: Any, pixel: Any) -> tuple[Array, Array]:
 
 class OnProbes:
     @classmethod
-    def poll(cls: Any, context: Any) -> bool:
+    def poll(cls: Any, context: bpy.types.Context) -> bool:
         cls.poll_message_set("Show the probes first")
         return overlay.state.options(context).show and bool(overlay.editor(context).visible)
 
@@ -52,13 +52,13 @@ class GI_OT_probe_select(OnProbes, bpy.types.Operator):
         name="Lasso", description="Use a lasso, whatever the tool is set to", options={"SKIP_SAVE"}
     )
 
-    def invoke(self, context: Any, event: Any) -> set[str]:
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         self._button, self._path = event.type, [(event.mouse_region_x, event.mouse_region_y)]
         self._lasso = self.lasso or context.window_manager.gi_probes.shape == "LASSO"
         context.window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
 
-    def modal(self, context: Any, event: Any) -> set[str]:
+    def modal(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         if (pixel := (event.mouse_region_x, event.mouse_region_y)) != self._path[-1]:
             self._path.append(pixel)
         path = np.array(self._path, float)
@@ -76,11 +76,11 @@ class GI_OT_probe_select(OnProbes, bpy.types.Operator):
         context.region.tag_redraw()
         return {"RUNNING_MODAL"}
 
-    def cancel(self, context: Any) -> None:
+    def cancel(self, context: bpy.types.Context) -> None:
         overlay.state.outline = None
         session.redraw()
 
-    def _surround(self, context: Any, path: Array) -> None:
+    def _surround(self, context: bpy.types.Context, path: Array) -> None:
         editor, region, eye = overlay.editor(context), context.region, overlay.eye(context.region_data)
         reach = editor.reach(eye, overlay.state.options(context).nearest)
 
@@ -92,7 +92,7 @@ class GI_OT_probe_select(OnProbes, bpy.types.Operator):
 
         editor.select(choose, self.mode)
 
-    def _click(self, context: Any, pixel: Array) -> None:
+    def _click(self, context: bpy.types.Context, pixel: Array) -> None:
         editor, options, eye = overlay.editor(context), overlay.state.options(context), overlay.eye(context.region_data)
         reach, (origin, direction) = editor.reach(eye, options.nearest), pointer_ray(context.region, pixel)
         beside = pointer_ray(context.region, pixel + np.array([_SLACK, 0]))
@@ -127,7 +127,7 @@ class GI_OT_probe_select_all(OnProbes, bpy.types.Operator):
         options={"SKIP_SAVE"},
     )
 
-    def execute(self, context: Any) -> set[str]:
+    def execute(self, context: bpy.types.Context) -> set[str]:
         wanted, mode = self.action != "DESELECT", "XOR" if self.action == "INVERT" else "SET"
         overlay.editor(context).select(lambda probes: np.full_like(probes.selected, wanted), mode)
         session.redraw()
@@ -136,7 +136,7 @@ class GI_OT_probe_select_all(OnProbes, bpy.types.Operator):
 
 class OnSelection:
     @classmethod
-    def poll(cls: Any, context: Any) -> bool:
+    def poll(cls: Any, context: bpy.types.Context) -> bool:
         cls.poll_message_set("Select probes first")
         return overlay.state.options(context).show and bool(overlay.editor(context).chosen())
 
@@ -150,7 +150,7 @@ class GI_OT_probe_select_shape(OnSelection, bpy.types.Operator):
         name="Shape", description="What to select", items=[(key, *texts) for key, texts in SHAPES.items()]
     )
 
-    def execute(self, context: Any) -> set[str]:
+    def execute(self, context: bpy.types.Context) -> set[str]:
         overlay.editor(context).reshape(self.shape)
         session.redraw()
         return {"FINISHED"}
@@ -161,23 +161,23 @@ class GI_OT_probe_pick(OnProbes, bpy.types.Operator):
     bl_label = "Pick Leak"
     bl_description = "Click a surface to select the probes that light it, and see their weights"
 
-    def invoke(self, context: Any, event: Any) -> set[str]:
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         if context.region.type == "WINDOW" and event.type.endswith("MOUSE") and event.value == "PRESS":
             return self._pick(context, event)
         context.window.cursor_modal_set("EYEDROPPER")
         context.window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
 
-    def modal(self, context: Any, event: Any) -> set[str]:
+    def modal(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         if event.type not in ("LEFTMOUSE", "RIGHTMOUSE", "ESC") or event.value != "PRESS":
             return {"PASS_THROUGH"} if event.type.startswith(("MIDDLE", "WHEEL", "TRACKPAD")) else {"RUNNING_MODAL"}
         self.cancel(context)
         return self._pick(context, event) if event.type == "LEFTMOUSE" else {"CANCELLED"}
 
-    def cancel(self, context: Any) -> None:
+    def cancel(self, context: bpy.types.Context) -> None:
         context.window.cursor_modal_restore()
 
-    def _pick(self, context: Any, event: Any) -> set[str]:
+    def _pick(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         editor, found = overlay.editor(context), None
         for area in context.screen.areas:
             for region in area.regions if area.type == "VIEW_3D" else ():

@@ -37,7 +37,7 @@ class ProbesTool(bpy.types.WorkSpaceTool):
     )
 
     @staticmethod
-    def draw_settings(context: Any, layout: Any, tool: Any) -> None:
+    def draw_settings(context: bpy.types.Context, layout: bpy.types.UILayout, tool: Any) -> None:
         layout.prop(context.window_manager.gi_probes, "shape", expand=True)
 
 

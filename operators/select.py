@@ -1,7 +1,5 @@
 """Go from a warning to its object."""
 
-from typing import Any
-
 import bpy
 
 
@@ -15,7 +13,7 @@ class GI_OT_select(bpy.types.Operator):
         name="Name", description="The object's name, as the warning gives it"
     )
 
-    def execute(self, context: Any) -> set[str]:
+    def execute(self, context: bpy.types.Context) -> set[str]:
         objects = context.view_layer.objects
         # A linked object is named with its library only where a local one has the same name.
         obj = next((obj for obj in objects if obj.name_full == self.name), None) or objects.get(self.name)

@@ -35,7 +35,7 @@ task: Task | None = None
 _outcomes: dict[int, Outcome] = defaultdict(Outcome)
 
 
-def outcome(scene: Any) -> Outcome:
+def outcome(scene: bpy.types.Scene) -> Outcome:
     return _outcomes[scene.session_uid]
 
 

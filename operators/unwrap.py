@@ -7,7 +7,7 @@ import bpy
 from ..gi_addon.errors import InputError
 
 
-def _meshes(context: Any) -> list[Any]:
+def _meshes(context: bpy.types.Context) -> list[Any]:
     objects = dict.fromkeys((*context.selected_objects, *context.objects_in_mode))
     return [obj for obj in objects if obj.type == "MESH"]
 
@@ -19,7 +19,7 @@ class GI_OT_unwrap(bpy.types.Operator):
     bl_options = {"REGISTER", "UNDO"}
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: bpy.types.Context) -> bool:
         if context.mode not in ("OBJECT", "EDIT_MESH"):
             cls.poll_message_set("Switch to Object Mode or Edit Mode")
             return False
@@ -28,8 +28,8 @@ class GI_OT_unwrap(bpy.types.Operator):
             return False
         return True
 
-    def execute(self, context: Any) -> set[str]:
-        from ..gi_addon.scene.unwrapping import unwrap_objects
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        from ..gi_addon.editing.unwrapping import unwrap_objects
 
         objects, editing = _meshes(context), context.mode == "EDIT_MESH"
         if editing:

@@ -8,14 +8,14 @@ import bpy
 from .bake import BakeOperator
 
 
-def active(scene: Any) -> Any:
+def active(scene: bpy.types.Scene) -> Any:
     saved = scene.gi_baker
     return saved.variants[saved.active_variant] if 0 <= saved.active_variant < len(saved.variants) else None
 
 
 class _NeedsVariant:
     @classmethod
-    def poll(cls: Any, context: Any) -> bool:
+    def poll(cls: Any, context: bpy.types.Context) -> bool:
         if not active(context.scene):
             cls.poll_message_set("Add or choose a variant")
         return bool(active(context.scene))
@@ -27,7 +27,7 @@ class GI_OT_add_variant(bpy.types.Operator):
     bl_description = "Add a named set of collections shown and hidden, which gets a bake of its own"
     bl_options = {"REGISTER", "UNDO"}
 
-    def execute(self, context: Any) -> set[str]:
+    def execute(self, context: bpy.types.Context) -> set[str]:
         saved = context.scene.gi_baker
         name = next(name for number in count(1) if (name := f"Level {number}") not in saved.variants)
         saved.variants.add().name = name
@@ -41,7 +41,7 @@ class GI_OT_remove_variant(_NeedsVariant, bpy.types.Operator):
     bl_description = "Remove the chosen variant from the list; its bake stays on disk"
     bl_options = {"REGISTER", "UNDO"}
 
-    def execute(self, context: Any) -> set[str]:
+    def execute(self, context: bpy.types.Context) -> set[str]:
         saved = context.scene.gi_baker
         saved.variants.remove(saved.active_variant)
         saved.active_variant = max(saved.active_variant - 1, 0)
@@ -54,7 +54,7 @@ class GI_OT_add_variant_collection(_NeedsVariant, bpy.types.Operator):
     bl_description = "Let the variant show or hide another collection, at first the active one"
     bl_options = {"REGISTER", "UNDO"}
 
-    def execute(self, context: Any) -> set[str]:
+    def execute(self, context: bpy.types.Context) -> set[str]:
         choices = active(context.scene).choices
         taken = context.scene.collection, *(choice.collection for choice in choices)
         choices.add().collection = None if context.collection in taken else context.collection
@@ -69,7 +69,7 @@ class GI_OT_remove_variant_collection(_NeedsVariant, bpy.types.Operator):
 
     index: bpy.props.IntProperty(name="Index", description="Its place in the variant's list", min=0)  # type: ignore[valid-type]
 
-    def execute(self, context: Any) -> set[str]:
+    def execute(self, context: bpy.types.Context) -> set[str]:
         active(context.scene).choices.remove(self.index)
         return {"FINISHED"}
 
@@ -79,7 +79,7 @@ class GI_OT_bake_level(_NeedsVariant, BakeOperator, bpy.types.Operator):
     bl_label = "Bake Single Level"
     bl_description = "Bake the chosen variant alone"
 
-    def variant(self, scene: Any) -> str:
+    def variant(self, scene: bpy.types.Scene) -> str:
         return active(scene).name
 
 

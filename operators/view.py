@@ -1,7 +1,5 @@
 """Open the bake in the three.js viewer."""
 
-from typing import Any
-
 import bpy
 
 from ..gi_addon.errors import BakeError
@@ -17,12 +15,12 @@ class GI_OT_view(bpy.types.Operator):
     bl_description = "Show the bake as three.js draws it, in a web page that only this computer can reach"
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: bpy.types.Context) -> bool:
         if not (bake := output.last_bake(context.scene)):
             cls.poll_message_set("The output folder holds no bake")
         return bake is not None
 
-    def execute(self, context: Any) -> set[str]:
+    def execute(self, context: bpy.types.Context) -> set[str]:
         global _viewer
         folder = output.folder(context.scene)
         if not (_viewer and _viewer.running and _viewer.folder == folder):

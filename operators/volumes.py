@@ -9,18 +9,18 @@ from ..gi_addon.scene.properties import probe_role
 from .bake import BakeOperator
 
 
-def listed(context: Any) -> list[Any]:
+def listed(context: bpy.types.Context) -> list[Any]:
     return [obj for obj in context.view_layer.objects if probe_role(obj)]
 
 
-def current(context: Any) -> Any:
+def current(context: bpy.types.Context) -> Any:
     """The volume or cloud that the panel edits: the active one, or else a selected one, or else the first."""
     return min(listed(context), key=lambda obj: (obj != context.active_object, not obj.select_get()), default=None)
 
 
 def _editing() -> Any:
     # Imported late, so that enabling the add-on does not wait for SciPy.
-    from ..gi_addon.scene import volume_editing
+    from ..gi_addon.editing import volumes as volume_editing
 
     return volume_editing
 
@@ -29,17 +29,17 @@ class _Edit:
     bl_options = {"REGISTER", "UNDO"}
 
     @classmethod
-    def poll(cls: Any, context: Any) -> bool:
+    def poll(cls: Any, context: bpy.types.Context) -> bool:
         reason = "Switch to Object Mode" if context.mode != "OBJECT" else cls.obstacle(context)
         if reason:
             cls.poll_message_set(reason)
         return not reason
 
     @classmethod
-    def obstacle(cls, context: Any) -> str:
+    def obstacle(cls, context: bpy.types.Context) -> str:
         return ""
 
-    def execute(self: Any, context: Any) -> set[str]:
+    def execute(self: Any, context: bpy.types.Context) -> set[str]:
         try:
             self.edit(context)
         except InputError as error:
@@ -50,7 +50,7 @@ class _Edit:
 
 class _EditBox(_Edit):
     @classmethod
-    def obstacle(cls, context: Any) -> str:
+    def obstacle(cls, context: bpy.types.Context) -> str:
         obj = current(context)
         return "" if obj and obj.type != "MESH" and not obj.library else "Add or select a volume of this file"
 
@@ -60,7 +60,7 @@ class GI_OT_add_volume(_Edit, bpy.types.Operator):
     bl_label = "Add Volume"
     bl_description = "Add a grid of probes around the selected objects, or around the scene"
 
-    def edit(self, context: Any) -> None:
+    def edit(self, context: bpy.types.Context) -> None:
         _select_only(context, _editing().add(context, "volume"))
 
 
@@ -69,7 +69,7 @@ class GI_OT_add_cloud(_Edit, bpy.types.Operator):
     bl_label = "Add Cloud"
     bl_description = "Add a region in which probes are scattered, around the selected objects or the scene"
 
-    def edit(self, context: Any) -> None:
+    def edit(self, context: bpy.types.Context) -> None:
         _select_only(context, _editing().add(context, "cloud"))
 
 
@@ -79,11 +79,11 @@ class GI_OT_cloud_from_mesh(_Edit, bpy.types.Operator):
     bl_description = "Put a probe at each vertex of the active mesh, which is then left out of the lightmaps"
 
     @classmethod
-    def obstacle(cls, context: Any) -> str:
+    def obstacle(cls, context: bpy.types.Context) -> str:
         obj = context.active_object
         return "" if obj and obj.type == "MESH" and not obj.library and not probe_role(obj) else "Select a mesh"
 
-    def edit(self, context: Any) -> None:
+    def edit(self, context: bpy.types.Context) -> None:
         context.active_object.gi_baker.probes.role = "cloud"
 
 
@@ -93,10 +93,10 @@ class GI_OT_remove_volume(_Edit, bpy.types.Operator):
     bl_description = "Delete this volume or cloud; a mesh or an adopted light probe stays, as an ordinary object"
 
     @classmethod
-    def obstacle(cls, context: Any) -> str:
+    def obstacle(cls, context: bpy.types.Context) -> str:
         return "" if (obj := current(context)) and not obj.library else "Select a volume or cloud of this file"
 
-    def edit(self, context: Any) -> None:
+    def edit(self, context: bpy.types.Context) -> None:
         obj = current(context)
         if obj.type == "EMPTY" and not obj.children:
             bpy.data.objects.remove(obj)
@@ -115,7 +115,7 @@ class GI_OT_fit_volume(_EditBox, bpy.types.Operator):
         items=[("SCENE", "Scene", "All that renders"), ("SELECTION", "Selection", "The selected objects")],
     )
 
-    def edit(self, context: Any) -> None:
+    def edit(self, context: bpy.types.Context) -> None:
         _editing().fit(context, current(context), context.selected_objects if self.to == "SELECTION" else None)
 
 
@@ -124,7 +124,7 @@ class GI_OT_auto_height(_EditBox, bpy.types.Operator):
     bl_label = "Auto Height"
     bl_description = "Make the volume reach from the lowest to the highest of the objects in its footprint"
 
-    def edit(self, context: Any) -> None:
+    def edit(self, context: bpy.types.Context) -> None:
         _editing().auto_height(context, current(context))
 
 
@@ -134,10 +134,10 @@ class GI_OT_adopt_volumes(_Edit, bpy.types.Operator):
     bl_description = "Bake Blender's own light-probe volumes too, at their resolution; EEVEE can still use them"
 
     @classmethod
-    def obstacle(cls, context: Any) -> str:
+    def obstacle(cls, context: bpy.types.Context) -> str:
         return "" if _editing().adoptable(context) else "The scene has no other light-probe volume"
 
-    def edit(self, context: Any) -> None:
+    def edit(self, context: bpy.types.Context) -> None:
         for obj in _editing().adoptable(context):
             _editing().adopt(obj)
 
@@ -151,7 +151,7 @@ class GI_OT_bake_probes(BakeOperator, bpy.types.Operator):
         return [{"lightmaps.enabled": False}]
 
 
-def _select_only(context: Any, obj: Any) -> None:
+def _select_only(context: bpy.types.Context, obj: bpy.types.Object) -> None:
     for other in context.selected_objects:
         other.select_set(False)
     context.view_layer.objects.active = obj

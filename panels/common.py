@@ -19,7 +19,7 @@ class Sidebar:
     # The scene settings that the panel draws, as dotted keys. Any that no panel claims go to their table's panel.
     settings: tuple[str, ...] = ()
 
-    def draw(self: Any, context: Any) -> None:
+    def draw(self: Any, context: bpy.types.Context) -> None:
         self.layout.use_property_split = True
         self.layout.use_property_decorate = False
         self.draw_body(self.layout, context)
@@ -30,7 +30,7 @@ class SubPanel(Sidebar):
     bl_options = {"DEFAULT_CLOSED"}
 
 
-def draw_setting(layout: Any, scene: Any, dotted: str, text: str | None = None) -> None:
+def draw_setting(layout: bpy.types.UILayout, scene: bpy.types.Scene, dotted: str, text: str | None = None) -> None:
     """One of the scene's settings. One that can be automatic gets a checkbox that overrides that."""
     table, key = dotted.split(".")
     group, option = getattr(scene.gi_baker, table), options(TABLES[table])[key][0]
@@ -44,7 +44,7 @@ def draw_setting(layout: Any, scene: Any, dotted: str, text: str | None = None) 
     value.prop(group, key, text="")
 
 
-def draw_text(layout: Any, text: str, icon: str = "NONE") -> None:
+def draw_text(layout: bpy.types.UILayout, text: str, icon: str = "NONE") -> None:
     """A paragraph, wrapped to the sidebar, since a label is one line."""
     preferences = bpy.context.preferences
     scale = preferences.system.ui_scale
@@ -58,7 +58,7 @@ def draw_text(layout: Any, text: str, icon: str = "NONE") -> None:
         column.label(text=line, icon="BLANK1" if number and icon != "NONE" else icon, translate=False)
 
 
-def draw_facts(layout: Any, facts: dict[str, str]) -> None:
+def draw_facts(layout: bpy.types.UILayout, facts: dict[str, str]) -> None:
     column = layout.column(align=True)
     for name, value in facts.items():
         split = column.split(factor=0.4)

@@ -1,10 +1,8 @@
 """Targets, their folder, and what the last export gave."""
 
-from typing import Any
-
 import bpy
 
-from ..gi_addon.export.summary import facts, remarks
+from ..gi_addon.exporting.summary import facts, remarks
 from ..gi_addon.settings.export import TARGETS
 from ..operators import state
 from .common import SubPanel, draw_facts, draw_setting, draw_text
@@ -13,7 +11,7 @@ from .common import SubPanel, draw_facts, draw_setting, draw_text
 class GI_PT_export(SubPanel, bpy.types.Panel):
     bl_label = "Export"
 
-    def draw_body(self, layout: Any, context: Any) -> None:
+    def draw_body(self, layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
         scene, settings = context.scene, context.scene.gi_baker.export
         row = layout.row(align=True)
         row.scale_y = 1.2

@@ -1,7 +1,5 @@
 """The live bake's switch and progress."""
 
-from typing import Any
-
 import bpy
 
 from ..operators.live import live
@@ -11,12 +9,12 @@ from .common import SubPanel, draw_text
 class GI_PT_live(SubPanel, bpy.types.Panel):
     bl_label = "Live Bake"
 
-    def draw_header_preset(self, context: Any) -> None:
+    def draw_header_preset(self, context: bpy.types.Context) -> None:
         """The panel may be closed."""
         if live.link or live.error:
             self.layout.label(icon="ERROR" if live.error else "REC")
 
-    def draw_body(self, layout: Any, context: Any) -> None:
+    def draw_body(self, layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
         if live.link:
             layout.operator("gi.live_stop", icon="PAUSE", depress=True)
             layout.progress(text=live.status[0], factor=live.status[1])

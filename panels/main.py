@@ -1,7 +1,5 @@
 """Bake, and the settings that every bake needs."""
 
-from typing import Any
-
 import bpy
 
 from ..operators import output, state
@@ -13,7 +11,7 @@ class GI_PT_main(Sidebar, bpy.types.Panel):
     bl_label = "GI Baker"
     settings = ("bake.quality", "lightmaps.texels_per_meter")
 
-    def draw_body(self, layout: Any, context: Any) -> None:
+    def draw_body(self, layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
         scene = context.scene
         # These stay in place during a job, so that a double click cannot land on Cancel.
         split = layout.split(factor=0.62, align=True)

@@ -4,12 +4,12 @@ from typing import Any
 
 import bpy
 
-from ..gi_addon.scene import figures
+from ..gi_addon.scene import characters
 from ..gi_addon.scene.properties import probe_role
 from .common import SubPanel, draw_text
 
 
-def _draw_group(layout: Any, group: Any) -> None:
+def _draw_group(layout: bpy.types.UILayout, group: Any) -> None:
     lightmapped = getattr(group, "mode", "inherit") in ("inherit", "lightmap")
     matters = {"density": lightmapped, "keep_uvs": lightmapped, "lod_level": bool(getattr(group, "lod_group", ""))}
     keys = [entry.identifier for entry in group.bl_rna.properties if entry.type != "POINTER"]
@@ -25,22 +25,22 @@ class GI_PT_object(SubPanel, bpy.types.Panel):
     bl_label = "Object"
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: bpy.types.Context) -> bool:
         return (
             context.object is not None
             and context.object.type not in ("CAMERA", "SPEAKER", "LIGHT_PROBE")
             and not probe_role(context.object)
         )
 
-    def draw_body(self, layout: Any, context: Any) -> None:
+    def draw_body(self, layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
         obj = context.object
         layout.label(text=obj.name, icon="LIGHT" if obj.type == "LIGHT" else "OBJECT_DATA", translate=False)
-        if figures.is_capsule(obj):
+        if characters.is_capsule(obj):
             draw_text(layout, "A capsule. Its Y scale is its length, and its X and Z its radius.", "INFO")
             return
         _draw_group(layout, obj.gi_baker.lamp if obj.type == "LIGHT" else obj.gi_baker)
         layout.operator("gi.copy_settings", icon="COPYDOWN")
-        if figures.armature_of(obj):
+        if characters.armature_of(obj):
             layout.operator("gi.fit_capsules", icon="MESH_CAPSULE")
         elif obj.type == "MESH" or obj.instance_collection:
             layout.operator("gi.bake_ao_volume", icon="RENDER_STILL")
@@ -50,10 +50,10 @@ class GI_PT_collection(SubPanel, bpy.types.Panel):
     bl_label = "Collection"
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: bpy.types.Context) -> bool:
         return context.collection not in (None, context.scene.collection)
 
-    def draw_body(self, layout: Any, context: Any) -> None:
+    def draw_body(self, layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
         layout.label(text=context.collection.name, icon="OUTLINER_COLLECTION", translate=False)
         _draw_group(layout, context.collection.gi_baker)
 
@@ -62,10 +62,10 @@ class GI_PT_material(SubPanel, bpy.types.Panel):
     bl_label = "Material"
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: bpy.types.Context) -> bool:
         return context.object is not None and context.object.active_material is not None
 
-    def draw_body(self, layout: Any, context: Any) -> None:
+    def draw_body(self, layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
         material = context.object.active_material
         layout.label(text=material.name, icon="MATERIAL", translate=False)
         _draw_group(layout, material.gi_baker)

@@ -1,7 +1,5 @@
 """The preview's switches, and what has changed since the bake."""
 
-from typing import Any
-
 import bpy
 
 from ..gi_addon.viewport import session
@@ -14,7 +12,7 @@ class GI_PT_preview(SubPanel, bpy.types.Panel):
     bl_label = "Preview"
     bl_options: set[str] = set()
 
-    def draw_body(self, layout: Any, context: Any) -> None:
+    def draw_body(self, layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
         chosen, shown = context.window_manager.gi_preview, session.shown(context.scene)
         notes = session.change_notes(context)
         row = layout.row()

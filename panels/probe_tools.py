@@ -1,7 +1,5 @@
 """Showing, selecting and editing probes."""
 
-from typing import Any
-
 import bpy
 
 from ..gi_addon.viewport.probes import overlay
@@ -15,7 +13,7 @@ _MOST_WEIGHTS = 9
 class GI_PT_probe_tools(SubPanel, bpy.types.Panel):
     bl_label = "Probe Tools"
 
-    def draw_body(self, layout: Any, context: Any) -> None:
+    def draw_body(self, layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
         layout.use_property_split = False
         has_tool = probe_options.has_tool(context)
         row = layout.row(align=True)
@@ -41,14 +39,14 @@ class GI_PT_probe_tools(SubPanel, bpy.types.Panel):
         shown = editor.influences[:_MOST_WEIGHTS]
         draw_facts(layout, {f"{one.probes.name} {one.number}": f"{one.weight:.1%}" for one in shown})
 
-    def _draw_selecting(self, layout: Any) -> None:
+    def _draw_selecting(self, layout: bpy.types.UILayout) -> None:
         grid = layout.grid_flow(row_major=True, columns=3, even_columns=True, align=True)
         for action, label in (("SELECT", "All"), ("DESELECT", "None"), ("INVERT", "Invert")):
             grid.operator("gi.probe_select_all", text=label).action = action
         for shape, (label, _) in SHAPES.items():
             grid.operator("gi.probe_select_shape", text=label.split()[0]).shape = shape
 
-    def _draw_editing(self, layout: Any) -> None:
+    def _draw_editing(self, layout: bpy.types.UILayout) -> None:
         column = layout.column(align=True)
         row = column.row(align=True)
         row.operator("gi.probe_enable", text="Enable").action = "ENABLE"
@@ -63,7 +61,7 @@ class GI_PT_probe_display(SubPanel, bpy.types.Panel):
     bl_label = "Display"
     bl_parent_id = "GI_PT_probe_tools"
 
-    def draw_body(self, layout: Any, context: Any) -> None:
+    def draw_body(self, layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
         chosen = context.window_manager.gi_probes
         layout.row().prop(chosen, "color", expand=True)
         layout.prop(chosen, "radius")

@@ -2,15 +2,17 @@
 
 from typing import Any
 
+import bpy
+
 from ..operators import state
 
 
-def draw(layout: Any, task: state.Task) -> None:
+def draw(layout: bpy.types.UILayout, task: state.Task) -> None:
     status = task.job.status
     layout.progress(factor=status.fraction, text=str(status), translate=False)
 
 
-def draw_status_bar(header: Any, context: Any) -> None:
+def draw_status_bar(header: Any, context: bpy.types.Context) -> None:
     if state.task:
         row = header.layout.row(align=True)
         row.ui_units_x = 15

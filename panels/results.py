@@ -13,13 +13,13 @@ _LAYERS = options(Lightmaps)["layers"][0].choices or {}
 _MOST_ENTRIES = 50  # a longer list would slow every redraw
 
 
-def _findings(scene: Any) -> dict[str, Any]:
+def _findings(scene: bpy.types.Scene) -> dict[str, Any]:
     """A report is newer than the bake on disk, since a finished bake drops it."""
     bake = output.last_bake(scene)
     return state.outcome(scene).report or (bake.findings if bake else {"warnings": [], "left_out": []})
 
 
-def _draw_entries(layout: Any, entries: list[dict[str, str]], key: str, icon: str) -> None:
+def _draw_entries(layout: bpy.types.UILayout, entries: list[dict[str, str]], key: str, icon: str) -> None:
     for entry in entries[:_MOST_ENTRIES]:
         column = layout.box().column()
         if name := entry["object"]:
@@ -36,10 +36,10 @@ class GI_PT_warnings(SubPanel, bpy.types.Panel):
     bl_options: set[str] = set()
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: bpy.types.Context) -> bool:
         return bool(_findings(context.scene)["warnings"])
 
-    def draw_body(self, layout: Any, context: Any) -> None:
+    def draw_body(self, layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
         _draw_entries(layout, _findings(context.scene)["warnings"], "message", "ERROR")
 
 
@@ -47,10 +47,10 @@ class GI_PT_left_out(SubPanel, bpy.types.Panel):
     bl_label = "Left Out"
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: bpy.types.Context) -> bool:
         return bool(_findings(context.scene)["left_out"])
 
-    def draw_body(self, layout: Any, context: Any) -> None:
+    def draw_body(self, layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
         _draw_entries(layout, _findings(context.scene)["left_out"], "reason", "OBJECT_DATA")
 
 
@@ -59,10 +59,10 @@ class GI_PT_estimate(SubPanel, bpy.types.Panel):
     bl_options: set[str] = set()
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: bpy.types.Context) -> bool:
         return state.outcome(context.scene).report is not None
 
-    def draw_body(self, layout: Any, context: Any) -> None:
+    def draw_body(self, layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
         if report := state.outcome(context.scene).report:
             sizes = report["atlas_sizes"]
             largest = ", up to {} × {}".format(*map(max, zip(*sizes, strict=True))) if sizes else ""
@@ -84,10 +84,10 @@ class GI_PT_result(SubPanel, bpy.types.Panel):
     bl_options: set[str] = set()
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: bpy.types.Context) -> bool:
         return output.last_bake(context.scene) is not None
 
-    def draw_body(self, layout: Any, context: Any) -> None:
+    def draw_body(self, layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
         if not (bake := output.last_bake(context.scene)):
             return
         minutes, seconds = divmod(round(bake.stats["seconds"]["total"]), 60)

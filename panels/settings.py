@@ -1,7 +1,5 @@
 """The settings of light paths and lightmaps that no other panel draws."""
 
-from typing import Any
-
 import bpy
 
 from ..gi_addon.settings.option import CONFIG_ONLY, options
@@ -24,7 +22,7 @@ def _claimed(panel: type[Sidebar] = Sidebar) -> set[str]:
 class _TablePanel(SubPanel):
     table: str
 
-    def draw_body(self, layout: Any, context: Any) -> None:
+    def draw_body(self, layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
         group, claimed = getattr(context.scene.gi_baker, self.table), _claimed()
         for key in (f"{self.table}.{key}" for key in options(TABLES[self.table]) if key not in CONFIG_ONLY):
             if key not in claimed:
@@ -37,7 +35,7 @@ class GI_PT_farm(SubPanel, bpy.types.Panel):
     bl_label = "Cache and Farm"
     settings = ("bake.cache_size", "bake.scheduler")
 
-    def draw_body(self, layout: Any, context: Any) -> None:
+    def draw_body(self, layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
         draw_setting(layout, context.scene, "bake.cache_size", "Size, GiB")
         used = output.cache_bytes(context.scene)
         draw_facts(layout, {"In Use": size_text(used) if used else "Nothing"})

@@ -1,7 +1,5 @@
 """The scene's variants."""
 
-from typing import Any
-
 import bpy
 
 from ..operators.variants import active
@@ -11,7 +9,7 @@ from .common import SubPanel
 class GI_PT_variants(SubPanel, bpy.types.Panel):
     bl_label = "Variants"
 
-    def draw_body(self, layout: Any, context: Any) -> None:
+    def draw_body(self, layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
         saved, row = context.scene.gi_baker, layout.row()
         row.template_list("UI_UL_list", "gi_variants", saved, "variants", saved, "active_variant", rows=3)
         column = row.column(align=True)

@@ -1,7 +1,5 @@
 """The scene's volumes and point clouds."""
 
-from typing import Any
-
 import bpy
 
 from ..gi_addon.errors import InputError
@@ -12,7 +10,7 @@ from .common import SubPanel, draw_facts, draw_setting, draw_text, size_text
 _OF_KIND = {"propagation": ("encoding", "cascades"), "occlusion": ("distance",)}
 
 
-def _cost(obj: Any, scene: Any) -> tuple[int, int, str]:
+def _cost(obj: bpy.types.Object, scene: bpy.types.Scene) -> tuple[int, int, str]:
     """Probes and their bytes, or why it cannot be baked."""
     from ..gi_addon.scene.volumes import cost_of
 
@@ -26,7 +24,7 @@ class GI_MT_add_probes(bpy.types.Menu):
     bl_label = "More"
     bl_description = "Other ways to add probes"
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: bpy.types.Context) -> None:
         self.layout.operator("gi.add_cloud", icon="OUTLINER_DATA_POINTCLOUD")
         self.layout.operator("gi.cloud_from_mesh", icon="MESH_DATA")
         self.layout.operator("gi.adopt_volumes", icon="LIGHTPROBE_VOLUME")
@@ -35,7 +33,7 @@ class GI_MT_add_probes(bpy.types.Menu):
 class GI_PT_volumes(SubPanel, bpy.types.Panel):
     bl_label = "Volumes"
 
-    def draw_body(self, layout: Any, context: Any) -> None:
+    def draw_body(self, layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
         row = layout.row(align=True)
         row.operator("gi.add_volume", icon="ADD")
         row.menu("GI_MT_add_probes", text="", icon="DOWNARROW_HLT")
@@ -62,7 +60,7 @@ class GI_PT_volumes(SubPanel, bpy.types.Panel):
             draw_text(layout, costs[chosen][2], "ERROR")
         self._draw_settings(layout, context, chosen)
 
-    def _draw_settings(self, layout: Any, context: Any, obj: Any) -> None:
+    def _draw_settings(self, layout: bpy.types.UILayout, context: bpy.types.Context, obj: bpy.types.Object) -> None:
         saved = obj.gi_baker.probes
         row = layout.row(align=True)
         row.use_property_split = False
@@ -97,7 +95,7 @@ class GI_PT_placement(SubPanel, bpy.types.Panel):
     bl_parent_id = "GI_PT_volumes"
     settings = tuple(f"placement.{key}" for key in ("auto_volume", "visibility_budget", "agent_height", "max_slope"))
 
-    def draw_body(self, layout: Any, context: Any) -> None:
+    def draw_body(self, layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
         for key in self.settings:
             draw_setting(layout, context.scene, key)
 

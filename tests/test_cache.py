@@ -17,9 +17,9 @@ from support.baking import Result, bake_open_scene, save
 
 import gi_addon
 from gi_addon import InputError
-from gi_addon.jobs import versions
-from gi_addon.store import cache
-from gi_addon.store.cache import Cache
+from gi_addon.cycles import versions
+from gi_addon.util import cache
+from gi_addon.util.cache import Cache
 
 SMALL = {"samples": 4, "texels_per_meter": 2, "bounces": 1, "layers": ["ao"], "auto_volume": False}
 VOLUME = {"name": "v", "center": [0, 0, 1], "size": [2, 2, 1], "encoding": "hemisphere"}

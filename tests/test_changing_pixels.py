@@ -16,9 +16,9 @@ from support.three import look
 
 import gi_addon
 from benchmarks.engine_three import opened
-from gi_addon.basis.volumes import STORED
-from gi_addon.dynamic.atmosphere import WAYS, Sky, Sun
-from gi_addon.export.summary import remarks
+from gi_addon.dynamic.atmosphere import SKY_DIRECTIONS, Sky, Sun
+from gi_addon.encodings.probes import STORED
+from gi_addon.exporting.summary import remarks
 from gi_addon.store.probes import read_volume, transfer_of
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("registered")]
@@ -65,8 +65,8 @@ def without_movers(page):
 @pytest.mark.parametrize("graded", [True, False])
 def test_relighting(page, graded):
     without_movers(page)
-    baked, towards, z = level("changing"), (0.8, -0.5, 0.33), WAYS[:, 2:]
-    sky = np.where(z > 0, z * (0.1, 0.2, 0.9) + (1 - z) * (0.5, 0.3, 0.1), 0.05) if graded else (1 + WAYS) / 2
+    baked, towards, z = level("changing"), (0.8, -0.5, 0.33), SKY_DIRECTIONS[:, 2:]
+    sky = np.where(z > 0, z * (0.1, 0.2, 0.9) + (1 - z) * (0.5, 0.3, 0.1), 0.05) if graded else (1 + SKY_DIRECTIONS) / 2
     volume = read_volume(baked.manifest["volumes"][0], baked.folder, whole=True)
     volume = transfer_of(volume.more).relit(volume, Sky(sky, np.zeros(6)), [Sun(towards, (2, 1, 0.5))], True)
     points, normals = (np.array([getattr(spot, key) for spot in AIR], float) for key in ("position", "normal"))

@@ -90,8 +90,8 @@ def test_the_meter_averages_over_exactly_its_patch(scene):
 
 
 def test_more_points_than_one_batch_holds(bake, monkeypatch):
-    monkeypatch.setattr("gi_addon.jobs.tracing._POINTS", (700, 700))
-    monkeypatch.setattr("gi_addon.jobs.atlases.CHUNK", 1)
+    monkeypatch.setattr("gi_addon.baking.tracing._POINTS", (700, 700))
+    monkeypatch.setattr("gi_addon.baking.atlases.CHUNK", 1)
     build.lamp("POINT", "Lamp", 100, (0, 0, 2))
     build.plane(size=6)
     points = line((-2.9, -2.5, 0), (2.9, 2.7, 0))

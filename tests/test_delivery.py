@@ -6,13 +6,13 @@ import pytest
 from support.holding import hold, move_away
 
 from gi_addon import BakeError, InputError
-from gi_addon.export.delivery import RECORD, Delivery
+from gi_addon.exporting.delivery import RECORD, StagedExport
 
 NAMES = ("a.txt", "maps/b.txt", "maps/c.txt")
 
 
 def deliver(folder, tag, names=NAMES, target="generic"):
-    delivery = Delivery(folder, target)
+    delivery = StagedExport(folder, target)
     try:
         for name in names:
             (delivery.staging / name).parent.mkdir(exist_ok=True)
@@ -102,7 +102,7 @@ def test_an_open_file_is_waited_for_and_then_the_last_export_stays(tmp_path, mon
 
 def test_a_new_file_that_cannot_be_taken_back_stays_on_record(tmp_path, monkeypatch):
     deliver(tmp_path, "old")
-    swap = Delivery._swap
+    swap = StagedExport._swap
 
     def opened_at_once(self, name, undo):
         swap(self, name, undo)
@@ -110,14 +110,14 @@ def test_a_new_file_that_cannot_be_taken_back_stays_on_record(tmp_path, monkeypa
         hold(patch, tmp_path / "a.txt")
 
     with monkeypatch.context() as patch, pytest.raises(BakeError):
-        patch.setattr(Delivery, "_swap", opened_at_once)
+        patch.setattr(StagedExport, "_swap", opened_at_once)
         deliver(tmp_path, "new", ["0.txt", *NAMES])
     deliver(tmp_path, "last")
     assert texts(tmp_path) == dict.fromkeys(NAMES, "last")
 
 
 def test_one_export_at_a_time(tmp_path):
-    first = Delivery(tmp_path, "generic")
+    first = StagedExport(tmp_path, "generic")
     with pytest.raises(InputError, match=r"another export.*wait for it"):
         deliver(tmp_path, "new")
     assert first.staging.is_dir()

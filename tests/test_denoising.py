@@ -6,10 +6,10 @@ from pytest import approx
 
 from gi_addon.cycles.denoiser import open_image_denoise
 from gi_addon.geometry.patches import Patches
+from gi_addon.lightmaps.adaptive import AdaptiveSampler
+from gi_addon.lightmaps.adjustment import STEPS
 from gi_addon.lightmaps.bilateral import variance_of_neighbours
-from gi_addon.lightmaps.budget import Budget
 from gi_addon.lightmaps.denoising import Denoiser
-from gi_addon.lightmaps.settling import STEPS
 
 SIDE = 48
 Y, X = np.indices((SIDE, 2 * SIDE)).reshape(2, -1)
@@ -63,7 +63,7 @@ def test_variance_from_neighbours_ignores_a_slope():
 
 def test_paths_go_where_the_noise_is_and_none_by_a_texels_own_luck():
     random, xy = np.random.default_rng(0), np.indices((96, 96)).reshape(2, -1).T
-    budget, noisy = Budget(np.zeros(len(xy), int), xy), xy[:, 0] < 24
+    budget, noisy = AdaptiveSampler(np.zeros(len(xy), int), xy), xy[:, 0] < 24
     light = np.where(noisy, 10.0 * (random.random((1, len(xy))) < 0.1), random.normal(1, 0.02, (1, len(xy))))
     (grades,) = budget.grades([light], [1])
     assert (grades[noisy] >= 1).all() and (grades[~noisy] == 0).all() and 3 < (4.0**grades).mean() <= 4

@@ -9,7 +9,7 @@ from support import build
 from gi_addon import InputError
 from gi_addon.cycles.devices import Gpu, choose_gpus, needs_osl
 from gi_addon.jobs.process import ticked_gpus
-from gi_addon.settings.schema import Bake
+from gi_addon.settings.schema import BakeSettings
 
 CARDS = "RTX 4090", "RTX 3060"
 FOUND = {
@@ -36,7 +36,7 @@ FOUND |= {"HIP": [], "ONEAPI": [Gpu("ONEAPI", "arc", "Arc A770")]}
     ],
 )
 def test_the_settings_come_first_and_then_the_preferences(settings, ticked, osl, wanted):
-    assert [gpu.id for gpu in choose_gpus(FOUND, Bake(**settings), ticked, osl)] == wanted
+    assert [gpu.id for gpu in choose_gpus(FOUND, BakeSettings(**settings), ticked, osl)] == wanted
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_the_settings_come_first_and_then_the_preferences(settings, ticked, osl,
 )
 def test_a_wish_that_cannot_be_met_is_an_error(settings, osl, message):
     with pytest.raises(InputError, match=message):
-        choose_gpus(FOUND, Bake(**settings), [], osl)
+        choose_gpus(FOUND, BakeSettings(**settings), [], osl)
 
 
 def test_only_the_ticks_of_the_chosen_backend_count():

@@ -7,11 +7,11 @@ from pytest import approx
 from support import build
 from support.baking import line, plan_open_scene
 
-from gi_addon.basis import rnm
-from gi_addon.geometry.arrays import unit
+from gi_addon.encodings.layers import rnm
 from gi_addon.geometry.level import Surface
 from gi_addon.geometry.tangents import corner_tangents
 from gi_addon.scene.meshes import read, read_mesh, read_triangles
+from gi_addon.util.arrays import unit
 
 DIRECTIONAL = ["dominant", "rnm", "sh"]
 

@@ -11,13 +11,13 @@ from support.engines import NAMES, export, level
 from support.proof import proof
 
 from gi_addon import cli
+from gi_addon.decode import textures
 from gi_addon.errors import BakeError, InputError
-from gi_addon.export import delivery
-from gi_addon.export.output import Output
-from gi_addon.export.source import Source
-from gi_addon.export.summary import remarks
+from gi_addon.exporting import delivery
+from gi_addon.exporting.output import Output
+from gi_addon.exporting.source import Source
+from gi_addon.exporting.summary import remarks
 from gi_addon.settings.export import TARGETS, Export
-from gi_addon.store import textures
 
 pytestmark = pytest.mark.usefixtures("registered")
 
@@ -187,14 +187,14 @@ def test_a_strangers_file_or_another_target_is_refused(tmp_path):
 
 def test_a_failure_midway_leaves_the_last_export(tmp_path, monkeypatch):
     export(proof("yard").folder, "generic", tmp_path)
-    before, swap = contents(tmp_path), delivery.Delivery._swap
+    before, swap = contents(tmp_path), delivery.StagedExport._swap
 
     def failing(self, name, undo):
         if name == "scene.glb":
             raise PermissionError(13, "Permission denied", name)
         swap(self, name, undo)
 
-    monkeypatch.setattr(delivery.Delivery, "_swap", failing)
+    monkeypatch.setattr(delivery.StagedExport, "_swap", failing)
     with pytest.raises(BakeError, match="Permission denied"):
         export(proof("sky").folder, "generic", tmp_path)
     assert contents(tmp_path) == before

@@ -10,15 +10,15 @@ from pytest import approx
 from support import build, readers
 from support.engines import export
 
-from gi_addon.export.engine_probes import polynomials, probe_cells
-from gi_addon.export.output import Output
-from gi_addon.export.source import Source
-from gi_addon.jobs import pipeline
-from gi_addon.jobs.plan import make_plan
-from gi_addon.jobs.progress import Progress
+from gi_addon.baking import pipeline
+from gi_addon.baking.plan import make_plan
+from gi_addon.exporting.engine_probes import polynomials, probe_cells
+from gi_addon.exporting.output import Output
+from gi_addon.exporting.source import Source
+from gi_addon.progress import Progress
 from gi_addon.settings.export import TARGETS, Export
 from gi_addon.settings.loading import resolve
-from gi_addon.store.folder import Claim
+from gi_addon.store.folder import StagedBake
 
 pytestmark = pytest.mark.usefixtures("registered")
 
@@ -104,7 +104,7 @@ def bake_level(out, variant="", change=lambda settings: None, only=()):
     settings, progress = town(), Progress(lambda step: None)
     change(settings)
     bpy.context.view_layer.update()
-    claim = Claim(out / "variants" / variant if variant else out)
+    claim = StagedBake(out / "variants" / variant if variant else out)
     scene, layer = bpy.context.scene, bpy.context.view_layer
     plan = make_plan(scene, layer, resolve([settings]), progress, None, variant, only=only, folder=claim.folder)
     try:

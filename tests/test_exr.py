@@ -4,7 +4,7 @@ import numpy as np
 import OpenEXR
 import pytest
 
-from gi_addon.basis import LAYERS
+from gi_addon.encodings.layers import LAYERS
 from gi_addon.store.exr import read_exr, write_exr
 
 

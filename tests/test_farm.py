@@ -14,8 +14,8 @@ from support.baking import Result, bake_open_scene, save
 import gi_addon
 from benchmarks.cluster import Cluster
 from gi_addon import InputError
-from gi_addon.jobs import farm
-from gi_addon.jobs.batches import Answers
+from gi_addon.baking.batches import Answers
+from gi_addon.farm import backend as farm
 
 pytestmark = pytest.mark.slow
 

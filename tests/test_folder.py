@@ -15,7 +15,7 @@ import pytest
 from support.holding import hold, move_away
 
 from gi_addon import BakeError, InputError
-from gi_addon.store.folder import Claim, clear_bake, seal
+from gi_addon.store.folder import StagedBake, clear_bake, seal
 from gi_addon.store.manifest import read_manifest
 
 ROOT = Path(__file__).parents[1]
@@ -35,7 +35,7 @@ def stage(claim, tag, atlases, **more):
 
 
 def write_bake(folder, tag, atlases, **more):
-    claim = Claim(folder)
+    claim = StagedBake(folder)
     try:
         stage(claim, tag, atlases, **more)
         return claim.commit()
@@ -84,7 +84,7 @@ def test_a_swap_that_stops_at_any_step_leaves_a_whole_bake_that_knows_its_files(
         out = tmp_path / str(allowed)
         write_bake(out, "old", old)
         plant(out, "lightmaps/0_ao.exr")
-        claim, calls = Claim(out), itertools.count(-allowed)
+        claim, calls = StagedBake(out), itertools.count(-allowed)
         stage(claim, "new", new)
         with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
             for name in ("replace", "unlink"):
@@ -92,7 +92,7 @@ def test_a_swap_that_stops_at_any_step_leaves_a_whole_bake_that_knows_its_files(
                 patch.setattr(Path, name, lambda *a, s=step, c=calls, **k: s(*a, **k) if next(c) < 0 else 1 / 0)
             claim.commit()
         claim.release()
-        Claim(out).release()
+        StagedBake(out).release()
         survivors.append(whole_bake(out))
         if then == "bake":
             write_bake(out, "last", 1)
@@ -131,7 +131,7 @@ def test_a_file_in_the_way_is_refused_at_once_and_may_be_moved(tmp_path, name, c
     (out / name).parent.mkdir(parents=True)
     (out / name).write_text(content)
     with pytest.raises(InputError, match=message) as error:
-        Claim(out)
+        StagedBake(out)
     assert contents(out) == {name: content.encode()}
     move_away(error, out, tmp_path)
     write_bake(out, "new", 1)
@@ -145,7 +145,7 @@ def test_one_error_lists_all_of_a_bake_that_has_lost_its_manifest(tmp_path, mani
     if manifest:
         (out / "manifest.json").write_text(manifest)
     with pytest.raises(InputError, match="lightmaps, ") as error:
-        Claim(out)
+        StagedBake(out)
     move_away(error, out, tmp_path)
     write_bake(out, "new", 3)
     assert whole_bake(out) == "new"
@@ -155,7 +155,7 @@ def test_a_newer_format_is_left_alone(tmp_path):
     write_bake(tmp_path, "old", 1)
     edit(tmp_path, version=2)
     before = contents(tmp_path)
-    for action in (Claim, clear_bake):
+    for action in (StagedBake, clear_bake):
         with pytest.raises(InputError, match="update GI Baker"):
             action(tmp_path)
     assert contents(tmp_path) == before
@@ -166,7 +166,7 @@ def test_a_clash_that_shows_late_loses_neither_the_file_nor_the_bake(tmp_path):
     plant(out, "lightmaps/1_irradiance.exr")
     with pytest.raises(InputError, match="would be overwritten") as error:
         write_bake(out, "new", 2)
-    Claim(out).release()
+    StagedBake(out).release()
     assert (whole_bake(out), whole_bake(kept_in(error))) == ("old", "new")
     move_away(error, out, tmp_path)
     write_bake(out, "last", 2)
@@ -255,8 +255,8 @@ def test_a_bake_does_not_overwrite_its_own_input(tmp_path, monkeypatch, state):
     (tmp_path / "link.glb").symlink_to(scene)
     for name in (scene, tmp_path / "link.glb"):
         with pytest.raises(InputError, match=r"its own input.*choose another"):
-            Claim(tmp_path, name)
-    Claim(tmp_path / "another", scene).release()
+            StagedBake(tmp_path, name)
+    StagedBake(tmp_path / "another", scene).release()
 
 
 @pytest.mark.parametrize("name", [*sorted(ONE_ATLAS), "lightmaps/1_irradiance.exr"])
@@ -296,7 +296,7 @@ def test_a_manifest_that_stays_open_leaves_both_bakes(tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(BakeError, match=r"close any program.*bake again") as error:
         hold(patch, tmp_path / "manifest.json")
         write_bake(tmp_path, "new", 1)
-    cancelled = Claim(tmp_path)
+    cancelled = StagedBake(tmp_path)
     stage(cancelled, "cancelled", 1)
     cancelled.release()
     assert (whole_bake(tmp_path), whole_bake(kept_in(error))) == ("old", "new") and not cancelled.staging.exists()
@@ -325,30 +325,32 @@ def test_the_swap_copies_only_where_there_are_no_hard_links(tmp_path, monkeypatc
 
 
 def test_baked_files_are_as_open_as_their_folder(tmp_path):
-    claim = Claim(tmp_path / "out")
+    claim = StagedBake(tmp_path / "out")
     assert claim.staging.stat().st_mode == claim.folder.stat().st_mode
     claim.release()
 
 
 def test_one_bake_at_a_time_and_no_empty_folder_left(tmp_path):
-    first = Claim(tmp_path / "a/b")
+    first = StagedBake(tmp_path / "a/b")
     with pytest.raises(InputError, match=r"another bake.*wait for it"):
-        Claim(tmp_path / "a/b")
+        StagedBake(tmp_path / "a/b")
     assert first.staging.is_dir()
     (thread := threading.Thread(target=first.release)).start()
     thread.join()
-    Claim(tmp_path / "a/b").release()
+    StagedBake(tmp_path / "a/b").release()
     assert not list(tmp_path.iterdir())
 
 
 def test_a_kill_frees_the_lock(tmp_path):
-    code = "import sys, pathlib, gi_addon.store.folder as f; c = f.Claim(pathlib.Path(sys.argv[1])); print(); input()"
+    code = (
+        "import sys, pathlib, gi_addon.store.folder as f; c = f.StagedBake(pathlib.Path(sys.argv[1])); print(); input()"
+    )
     command = [sys.executable, "-u", "-c", code, tmp_path]
     with subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         try:
             process.stdout.readline()
             with pytest.raises(InputError, match="another bake"):
-                Claim(tmp_path)
+                StagedBake(tmp_path)
         finally:
             process.kill()
     write_bake(tmp_path, "new", 1)

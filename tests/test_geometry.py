@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from gi_addon.geometry.arrays import combine
-from gi_addon.geometry.threads import ahead
 from gi_addon.geometry.topology import indexed
+from gi_addon.util.arrays import combine
+from gi_addon.util.threads import ahead
 
 
 def test_indexed_points_are_shared_but_never_moved():

@@ -18,7 +18,7 @@ from support.programs import require
 from support.proof import GAP, UP, Spot, check_close, proof
 
 from benchmarks import engine_godot
-from gi_addon.export import godot
+from gi_addon.exporting import godot
 
 pytestmark = pytest.mark.slow
 

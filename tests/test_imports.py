@@ -7,10 +7,11 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 # Each may import only those before it.
-ORDER = ["errors", "limits", "runtime_files", "settings", "geometry", "atlas", "basis", "lightmaps", "probes"]
-ORDER += ["dynamic", "store", "gltf"]
-ORDER += ["export", "viewer", "scene", "cycles", "jobs", "live", "viewport", "api", "cli", "__init__", "__main__"]
-WITH_BLENDER = {"scene", "cycles", "jobs", "live", "viewport"}
+ORDER = ["errors", "limits", "runtime_files", "progress", "settings", "util", "geometry", "atlas", "encodings"]
+ORDER += ["transport", "lightmaps", "probes", "dynamic", "store", "decode", "gltf", "exporting", "viewer", "jobs"]
+ORDER += ["scene", "cycles", "farm", "baking", "live", "worker", "editing", "viewport", "ui"]
+ORDER += ["api", "cli", "__init__", "__main__"]
+WITH_BLENDER = {"scene", "cycles", "farm", "baking", "live", "worker", "editing", "viewport", "ui"}
 BLENDER = {"bpy", "bmesh", "mathutils", "gpu", "gpu_extras", "_cycles"}
 
 

@@ -8,7 +8,7 @@ from support import build, readers
 from support.baking import bake_open_scene
 
 from gi_addon import InputError
-from gi_addon.export.driver import export
+from gi_addon.exporting.driver import export
 from gi_addon.settings.export import TARGETS, Export
 
 VOLUME = {"name": "v", "center": [0, 0, 1], "size": [2, 2, 1], "encoding": "hemisphere"}

@@ -9,10 +9,10 @@ from mathutils import Matrix, Vector
 from support import build
 from support.baking import bake_open_scene, plan_open_scene, save
 
-from gi_addon.jobs.progress import Progress
+from gi_addon.decode.decoder import Bake
+from gi_addon.editing.watching import Watcher
 from gi_addon.live.relighting import Relighter
-from gi_addon.live.watching import Watcher
-from gi_addon.store.decoder import Bake
+from gi_addon.progress import Progress
 from gi_addon.store.exr import write_exr
 from gi_addon.store.folder import image_name
 

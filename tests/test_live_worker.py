@@ -9,9 +9,9 @@ import psutil
 import pytest
 from support import build
 
+from gi_addon.editing.link import Link
 from gi_addon.errors import BakeError, InputError
 from gi_addon.jobs.request import Request
-from gi_addon.live.link import Link
 from gi_addon.scene import loading
 
 pytestmark = pytest.mark.slow

@@ -9,9 +9,9 @@ from support import build
 from support.baking import plan_open_scene
 
 from gi_addon.atlas.handmade import lightmap_layer
+from gi_addon.editing.unwrapping import unwrap_objects
 from gi_addon.errors import InputError
 from gi_addon.scene import variants
-from gi_addon.scene.unwrapping import unwrap_objects
 from gi_addon.settings.loading import matches, resolve
 from gi_addon.settings.names import as_spelled
 from gi_addon.settings.variants import Variant, find_variant

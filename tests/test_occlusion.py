@@ -7,9 +7,9 @@ from mathutils import Matrix
 from pytest import approx
 from support import build
 
-from gi_addon.basis.volumes import occlusion as encoding
 from gi_addon.dynamic.occlusion import capsule
-from gi_addon.scene import figures
+from gi_addon.encodings.probes import occlusion as encoding
+from gi_addon.scene import characters
 
 FLOOR = np.array([(x, y, 0) for x in np.linspace(-1.4, 1.4, 9) for y in np.linspace(-1.1, 1.1, 8)])
 
@@ -85,8 +85,8 @@ def test_capsules_on_a_figure(scene, bake, by_hand):
     build.plane("Floor", 6)
     rig = build.figure(location=(-0.4, 0, 0.1))
     if by_hand:
-        figures.fit(bpy.context, rig)
-        assert len(figures.fit(bpy.context, rig)) == len(figures.capsule_objects(rig)) == 2
+        characters.fit(bpy.context, rig)
+        assert len(characters.fit(bpy.context, rig)) == len(characters.capsule_objects(rig)) == 2
     result = bake(auto_volume=False, objects=[] if by_hand else [{"match": "Rig", "capsules": True}])
     shapes = {entry["bone"]: entry for entry in result.manifest["figures"][0]["capsules"]}
     assert [shapes[bone]["radius"] for bone in ("trunk", "arm")] == approx([0.25, 0.12], rel=0.1)

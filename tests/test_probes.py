@@ -13,12 +13,12 @@ from support import build
 from support.baking import Result, line, plan_open_scene, save
 
 import gi_addon
-from gi_addon.basis.volumes import ENCODINGS, luminance_cube
-from gi_addon.basis.volumes.directions import spiral
-from gi_addon.basis.volumes.harmonics import terms
-from gi_addon.geometry.arrays import unit
+from gi_addon.encodings.probes import ENCODINGS, luminance_cube
+from gi_addon.encodings.probes.directions import spiral
+from gi_addon.encodings.probes.harmonics import terms
 from gi_addon.probes import edits
 from gi_addon.probes.cloud import Cloud, connect
+from gi_addon.util.arrays import unit
 
 SEEDS = st.integers(0, 2**32 - 1)
 GRID = np.indices((3, 4, 3)).reshape(3, -1).T * 1.0

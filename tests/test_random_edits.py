@@ -8,7 +8,7 @@ import pytest
 from support import build
 from support.baking import bake_open_scene, save
 
-from gi_addon.store.cache import Cache
+from gi_addon.util.cache import Cache
 
 SETTINGS = {"samples": 2, "texels_per_meter": 1.5, "bounces": 1, "denoise": "none", "auto_volume": False}
 

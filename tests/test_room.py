@@ -12,10 +12,10 @@ from support.baking import bake_open_scene, plan_open_scene
 
 import gi_addon
 from gi_addon import InputError
-from gi_addon.jobs.preparing import disk_bytes, file_names, prepare_folder
-from gi_addon.store import cache
-from gi_addon.store.cache import Cache
-from gi_addon.store.folder import Claim
+from gi_addon.baking.preparing import disk_bytes, file_names, prepare_folder
+from gi_addon.store.folder import StagedBake
+from gi_addon.util import cache
+from gi_addon.util.cache import Cache
 
 ENTRY = {"values": np.zeros(12_000)}  # a little under 100 kB on disk
 EVERYTHING = {
@@ -71,7 +71,7 @@ def test_the_cache_takes_only_spare_room_and_gives_it_back(tmp_path, disk):
 def test_on_a_full_disk_the_oldest_entries_go_before_anything_is_written(tmp_path, disk, level):
     filled(tmp_path, "abc")
     disk.room = 150_000
-    Claim(tmp_path / level).release()
+    StagedBake(tmp_path / level).release()
     assert held(tmp_path) == "c"
 
 

@@ -5,7 +5,7 @@ import pytest
 from support.baking import save
 
 from gi_addon import InputError
-from gi_addon.basis import LAYERS
+from gi_addon.encodings.layers import LAYERS
 from gi_addon.scene.properties import saved_settings
 from gi_addon.settings.loading import parse_assignment, read_config, resolve
 from gi_addon.settings.option import options

@@ -12,16 +12,16 @@ from support.engines import export
 
 import gi_addon
 from gi_addon import InputError, cli
-from gi_addon.basis.volumes.directions import spiral
 from gi_addon.cycles.atmosphere import measure_sky
 from gi_addon.dynamic import atmosphere
-from gi_addon.export.engine_probes import readings
-from gi_addon.jobs import relight_worker
+from gi_addon.encodings.probes.directions import spiral
+from gi_addon.exporting.engine_probes import readings
 from gi_addon.jobs.request import Request
 from gi_addon.probes.sources import probe_bytes
 from gi_addon.settings.probes import VolumeEntry
-from gi_addon.store.folder import Claim
+from gi_addon.store.folder import StagedBake
 from gi_addon.store.probes import read_volume
+from gi_addon.worker import relight as relight_worker
 
 BOX = {"name": "v", "center": [0, 0, 1.5], "size": [7, 7, 3], "resolution": [5, 5, 3]}
 
@@ -72,7 +72,7 @@ def baked(registered, tmp_path_factory):
 
 def relit(folder, blend, out):
     """As the command does, but in this process."""
-    claim = Claim(out)
+    claim = StagedBake(out)
     relight_worker.relight_open_scene(Request(str(blend), staging=str(claim.staging), bake=str(folder)))
     claim.commit()
     claim.release()
@@ -123,7 +123,7 @@ def test_the_command(baked, tmp_path, capsys):
 def test_a_backdrop_for_the_camera_lights_nothing(scene):
     world = build.graded_sky((0, (0, 0, 0)), (1, (2, 2, 2)))
     strength = world.node_tree.nodes["Background"].inputs[1]
-    assert measure_sky(world).radiance[:, 0] == approx(2 * np.maximum(atmosphere.WAYS[:, 2], 0), abs=0.03)
+    assert measure_sky(world).radiance[:, 0] == approx(2 * np.maximum(atmosphere.SKY_DIRECTIONS[:, 2], 0), abs=0.03)
     build.feed(world, strength, "LightPath", "Is Camera Ray")
     assert not measure_sky(world).radiance.any()
 

@@ -7,11 +7,11 @@ from mathutils import Euler
 from support import build
 from support.baking import bake_open_scene, line
 
-from gi_addon.basis.volumes import ENCODINGS
-from gi_addon.basis.volumes.directions import AXES, spiral
-from gi_addon.geometry.arrays import unit
+from gi_addon.encodings.probes import ENCODINGS
+from gi_addon.encodings.probes.directions import AXES, spiral
 from gi_addon.probes import edits
 from gi_addon.probes.volume import State
+from gi_addon.util.arrays import unit
 
 SUN = unit(np.array([0.3, -0.5, 0.8]))
 ORIGIN = (0, 0, 0)

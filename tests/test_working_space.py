@@ -19,13 +19,13 @@ from support.engines import export
 
 import gi_addon
 from gi_addon import InputError
-from gi_addon.basis import LAYERS
-from gi_addon.basis.volumes import ENCODINGS
-from gi_addon.basis.volumes.directions import spiral
-from gi_addon.basis.volumes.harmonics import terms
 from gi_addon.dynamic.atmosphere import Sky, Sun
-from gi_addon.export.engine_probes import readings
-from gi_addon.export.source import Source
+from gi_addon.encodings.layers import LAYERS
+from gi_addon.encodings.probes import ENCODINGS
+from gi_addon.encodings.probes.directions import spiral
+from gi_addon.encodings.probes.harmonics import terms
+from gi_addon.exporting.engine_probes import readings
+from gi_addon.exporting.source import Source
 from gi_addon.scene.colors import working_space
 from gi_addon.settings.export import Export
 from gi_addon.store.color_spaces import REC709, to_rec709

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import xatlas
 
-from ..geometry.arrays import (
+from ..geometry.topology import borders, edge_pairs, following, uv_islands, weld
+from ..geometry.triangles import area_vectors, areas, edges, signed_areas, uv_gradients
+from ..util.arrays import (
     Array,
     components,
     dot,
@@ -20,8 +22,6 @@ from ..geometry.arrays import (
     unique_rows,
     unit,
 )
-from ..geometry.topology import borders, edge_pairs, following, uv_islands, weld
-from ..geometry.triangles import area_vectors, areas, edges, signed_areas, uv_gradients
 
 # A crease parts charts, unless it is under so many degrees and both its sides are under so many texels.
 _CREASES = ((15, 32), (180, 1))

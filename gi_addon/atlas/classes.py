@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..geometry.arrays import Array, length
 from ..geometry.level import Level
 from ..geometry.mesh import Mesh
+from ..util.arrays import Array, length
 
 _LIKE_SCALE = np.log(1.1)
 

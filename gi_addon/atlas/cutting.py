@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..geometry.arrays import Array, renumber
 from ..geometry.mesh import Mesh
 from ..geometry.topology import edge_numbers, weld
+from ..util.arrays import Array, renumber
 from .charts import Charts
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..geometry.arrays import Array, group_sum, length, unique_rows, unit
 from ..geometry.topology import borders, following, weld
 from ..geometry.triangles import edges, signed_areas
+from ..util.arrays import Array, group_sum, length, unique_rows, unit
 from .charts import Charts
 
 

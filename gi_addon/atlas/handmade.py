@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..geometry.arrays import Array, length
 from ..geometry.mesh import Mesh
 from ..geometry.triangles import areas, signed_areas, uv_gradients
 from ..settings.names import as_spelled
+from ..util.arrays import Array, length
 from .raster import touched
 
 

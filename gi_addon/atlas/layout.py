@@ -7,13 +7,13 @@ import numpy as np
 
 from .. import limits
 from ..errors import InputError, Notice
-from ..geometry.arrays import Array, members, renumber
 from ..geometry.level import Level
-from ..geometry.memo import Memo, digest, forgetful
 from ..geometry.mesh import Mesh, transform_normals
 from ..geometry.topology import uv_islands
 from ..geometry.triangles import areas, signed_areas
 from ..settings.schema import Lightmaps, Settings
+from ..util.arrays import Array, members, renumber
+from ..util.memo import Memo, digest, forgetful
 from . import handmade
 from .charts import Charts, unwrap
 from .classes import ScaleClass, scale_classes

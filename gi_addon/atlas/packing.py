@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..geometry.arrays import Array, members, ranks
+from ..util.arrays import Array, members, ranks
 from .raster import spans
 
 _FILL = 0.9  # the share of a sheet that outlines usually reach

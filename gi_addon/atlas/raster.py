@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..geometry.arrays import Array, group_argmin, length, members, ranks
-from ..geometry.threads import in_threads
 from ..geometry.triangles import closest_weights, edges, interpolate, signed_areas
+from ..util.arrays import Array, group_argmin, length, members, ranks
+from ..util.threads import in_threads
 
 _EPSILON = 1e-3
 _INSET = 0.05

@@ -13,7 +13,7 @@ from .render_settings import neutralise
 
 
 @contextmanager
-def alone(world: Any, *objects: Any) -> Iterator[Meter]:
+def alone(world: bpy.types.World, *objects: Any) -> Iterator[Meter]:
     """The world and objects are copies, and are removed afterwards."""
     home, scene = bpy.context.scene, bpy.data.scenes.new("GI Baker alone")
     scene.render.engine, scene.world, scene.frame_current = "CYCLES", world, home.frame_current

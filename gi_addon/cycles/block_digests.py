@@ -9,9 +9,9 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ..geometry.memo import digest
 from ..scene import nodes
 from ..scene.files import files_of, path_of
+from ..util.memo import digest
 from .inputs import ASKING, HARMLESS, SELF_CONTAINED
 
 _DEEPEST = 8  # a point of a curve node is at 4
@@ -31,7 +31,7 @@ def file_digest(path: Path) -> str:
 
 
 class BlockDigests:
-    def __init__(self, depsgraph: Any) -> None:
+    def __init__(self, depsgraph: bpy.types.Depsgraph) -> None:
         self._scene, self._view_layer = depsgraph.scene_eval, depsgraph.view_layer_eval
         self._shaded: dict[Any, tuple[str, list[Any]]] = {}
         self._images: dict[Any, str] = {}
@@ -40,7 +40,7 @@ class BlockDigests:
         kind: Any = type(struct)
         return [self._value(getattr(struct, name), depth + 1) for name in _counted(kind)]
 
-    def shaded(self, block: Any) -> tuple[str, list[Any]]:
+    def shaded(self, block: bpy.types.ID) -> tuple[str, list[Any]]:
         """A material's, world's or light's digest, and the nodes by which it asks about its object."""
         if block not in self._shaded:
             output = nodes.output_node(block)
@@ -62,7 +62,7 @@ class BlockDigests:
         except (ValueError, TypeError):
             return None
 
-    def _node(self, node: Any, places: dict[Any, int]) -> list[Any]:
+    def _node(self, node: bpy.types.Node, places: dict[Any, int]) -> list[Any]:
         group = getattr(node, "node_tree", None)
         inner = [n for n in group.nodes if n.type == "GROUP_OUTPUT"] if group and not node.mute else []
         sockets = [
@@ -81,7 +81,7 @@ class BlockDigests:
         where = places.get(node.id_data), group and places.get(group)
         return [node.bl_idname, where, sockets, links, outputs, self.struct(node), node.mute or self._beyond(node)]
 
-    def _beyond(self, node: Any) -> Any:
+    def _beyond(self, node: bpy.types.Node) -> Any:
         """What a node reads from outside itself and its object."""
         scene = self._scene
         if node.type == "TEX_IES":
@@ -117,7 +117,7 @@ class BlockDigests:
             return self.struct(value, depth)
         return [self._value(item, depth + 1) for item in value]
 
-    def _image(self, image: Any) -> str:
+    def _image(self, image: bpy.types.Image) -> str:
         if image not in self._images:
             parts: list[Any] = self.struct(image)
             parts += [(p.tile_number, hashlib.sha256(p.packed_file.data).hexdigest()) for p in image.packed_files]

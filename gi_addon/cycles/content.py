@@ -15,10 +15,10 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ..geometry.memo import digest
 from ..scene.evaluation import with_render_depsgraph
 from ..scene.meshes import read
 from ..scene.snapshot import link_states
+from ..util.memo import digest
 from .block_digests import BlockDigests, file_digest, unknown
 from .inputs import UNDRAWN
 from .linking import RAYS
@@ -31,19 +31,19 @@ _FIELDS = {"INT": np.intc, "BOOLEAN": bool, "FLOAT": np.float32}
 
 
 @dataclass(frozen=True)
-class Content:
+class SceneDigests:
     surfaces: str  # geometry and materials
     world: str
     lamps: dict[str, str]  # by the snapshot's name of the lamp object
 
 
-def read_content(stage: Stage, view_layer: Any) -> Content:
+def read_digests(stage: Stage, view_layer: bpy.types.ViewLayer) -> SceneDigests:
     """Before the stage is lit in any particular way."""
     return with_render_depsgraph(stage.scene, view_layer, lambda depsgraph: _Reader(stage, depsgraph).read())
 
 
 class _Reader:
-    def __init__(self, stage: Stage, depsgraph: Any) -> None:
+    def __init__(self, stage: Stage, depsgraph: bpy.types.Depsgraph) -> None:
         self._snapshot, self._depsgraph, self._blocks = stage.snapshot, depsgraph, BlockDigests(depsgraph)
         self._names = {obj: name for name, obj in stage.snapshot.objects.items()}
         linked = (c for obj in bpy.data.objects for c in _linking(obj) if c)
@@ -51,7 +51,7 @@ class _Reader:
         self._objects: dict[Any, str] = {}
         self._shapes: dict[Any, str] = {}
 
-    def read(self) -> Content:
+    def read(self) -> SceneDigests:
         scene, blocks = self._depsgraph.scene_eval, self._blocks
         surfaces, portals, lamps = [], [], defaultdict(list)
         for entry in self._depsgraph.object_instances:
@@ -66,7 +66,7 @@ class _Reader:
         settings = map(blocks.struct, (scene.render, scene.cycles, self._depsgraph.view_layer_eval))
         surfaces.append(digest(space, file_digest(Path(os.environ.get("OCIO", ""))), *settings))
         sky = digest(scene.world and blocks.shaded(scene.world)[0], sorted(portals))
-        return Content(digest(sorted(surfaces)), sky, {name: digest(sorted(v)) for name, v in lamps.items()})
+        return SceneDigests(digest(sorted(surfaces)), sky, {name: digest(sorted(v)) for name, v in lamps.items()})
 
     def _placed(self, entry: Any, worn: list[Any]) -> str:
         """An instance, with all that its materials can ask about it."""
@@ -76,7 +76,7 @@ class _Reader:
         found += [self._answer(node, entry, pair) for look in filter(None, looks) for node in look[1]]
         return digest(np.array(entry.matrix_world), found)
 
-    def _answer(self, node: Any, entry: Any, pair: list[Any]) -> Any:
+    def _answer(self, node: bpy.types.Node, entry: Any, pair: list[Any]) -> Any:
         """What a node learns of an instance, beyond its object's properties and its geometry."""
         if node.type == "OBJECT_INFO":
             return entry.random_id, entry.object.name, entry.object.color[:]
@@ -96,7 +96,7 @@ class _Reader:
     def _scatters(self) -> bool:
         return any(m.type in ("NODES", "PARTICLE_SYSTEM") for obj in bpy.data.objects for m in obj.modifiers)
 
-    def _object(self, obj: Any) -> str:
+    def _object(self, obj: bpy.types.Object) -> str:
         if (original := obj.original) not in self._objects:
             # A collection that includes anything leaves out all else, even if that thing is hidden.
             lit = [c and (c.name_full, sorted(set(self._links[c].values()))) for c in _linking(original)]
@@ -110,7 +110,7 @@ class _Reader:
             )
         return self._objects[original]
 
-    def _shape(self, obj: Any) -> str:
+    def _shape(self, obj: bpy.types.Object) -> str:
         if obj.type not in ("MESH", "CURVES", "POINTCLOUD"):
             return unknown()
         data = obj.data
@@ -133,7 +133,7 @@ class _Reader:
         return self._shapes[key]
 
 
-def _linking(obj: Any) -> tuple[Any, Any]:
+def _linking(obj: bpy.types.Object) -> tuple[Any, Any]:
     return obj.light_linking.receiver_collection, obj.light_linking.blocker_collection
 
 
@@ -152,7 +152,7 @@ def _mesh_arrays(data: Any, before: Any) -> list[Any]:
     ]
 
 
-def _beyond_python(modifier: Any) -> bool:
+def _beyond_python(modifier: bpy.types.Modifier) -> bool:
     if modifier.type == "PARTICLE_SYSTEM":
         return modifier.show_render and modifier.particle_system.settings.render_type == "PATH"
     return modifier.type == "FLUID" and modifier.fluid_type == "DOMAIN"

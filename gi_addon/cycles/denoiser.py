@@ -11,8 +11,8 @@ import bpy
 import numpy as np
 
 from ..errors import InputError
-from ..geometry.arrays import Array
 from ..scene.context import switched_to
+from ..util.arrays import Array
 
 
 def choose_denoiser(wanted: str) -> str:
@@ -59,7 +59,7 @@ def open_image_denoise() -> Iterator[Callable[[Array, Array], Array]]:
         bpy.data.batch_remove(added)
 
 
-def _compositor(scene: Any, added: list[Any]) -> list[Any]:
+def _compositor(scene: bpy.types.Scene, added: list[Any]) -> list[Any]:
     """Make the scene's output a Denoise node. Returns the image nodes of its colour, normal and albedo."""
     if bpy.app.version >= (5, 0):
         tree = scene.compositing_node_group = bpy.data.node_groups.new("GI Baker denoise", "CompositorNodeTree")

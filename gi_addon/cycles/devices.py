@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import _cycles
 import bpy
@@ -10,7 +9,7 @@ import bpy
 from ..errors import InputError
 from ..scene import nodes
 from ..scene.anchoring import object_nodes
-from ..settings.schema import Bake
+from ..settings.schema import BakeSettings
 
 _BACKENDS = ("OPTIX", "CUDA", "HIP", "METAL", "ONEAPI")  # the best first
 
@@ -31,7 +30,7 @@ class Gpu:
 CPU = Device(False, "CPU")
 
 
-def choose_device(settings: Bake, ticked: Sequence[str] = (), osl: bool = False) -> Device:
+def choose_device(settings: BakeSettings, ticked: Sequence[str] = (), osl: bool = False) -> Device:
     """Enable the GPUs that `choose_gpus` picks among those of this machine, and no others."""
     if osl and not _cycles.with_osl:
         raise InputError("The scene has OSL scripts, which this build of Blender cannot run; use an official build")
@@ -52,7 +51,9 @@ def choose_device(settings: Bake, ticked: Sequence[str] = (), osl: bool = False)
     return Device(True, f"{gpus[0].backend}: {', '.join(gpu.name for gpu in gpus)}")
 
 
-def choose_gpus(found: Mapping[str, Sequence[Gpu]], settings: Bake, ticked: Sequence[str], osl: bool) -> list[Gpu]:
+def choose_gpus(
+    found: Mapping[str, Sequence[Gpu]], settings: BakeSettings, ticked: Sequence[str], osl: bool
+) -> list[Gpu]:
     """Some of one backend's GPUs, or none for the CPU.
 
     `found` has each backend's GPUs, the best backend first, and `ticked` the ids that are ticked in the Preferences.
@@ -78,7 +79,7 @@ def choose_gpus(found: Mapping[str, Sequence[Gpu]], settings: Bake, ticked: Sequ
     return chosen
 
 
-def needs_osl(scene: Any) -> bool:
+def needs_osl(scene: bpy.types.Scene) -> bool:
     """Whether a render of the scene would run a script node."""
     if not scene.cycles.shading_system:
         return False

@@ -8,13 +8,13 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ..geometry.arrays import Array, length, unit
 from ..geometry.level import Lamp
-from ..geometry.memo import digest
 from ..geometry.patches import Patches
 from ..scene import nodes
 from ..scene.fingerprint import shader_digest
 from ..scene.lamps import REFERENCE_DISTANCE, plain_gain
+from ..util.arrays import Array, length, unit
+from ..util.memo import digest
 from .alone import alone
 
 _DIRECTIONS, _SAMPLES = 1024, 16
@@ -62,7 +62,7 @@ def _gain(lamp: Lamp, original: Any, distance: float) -> tuple[float, ...]:
     return tuple(float(f"{part:.4g}") for part in totals[0] / np.maximum(totals[1], 1e-30))
 
 
-def _around(lamp: Lamp, light: Any, distance: float) -> Patches:
+def _around(lamp: Lamp, light: bpy.types.Light, distance: float) -> Patches:
     """World points that face the lamp, spread evenly over the directions in which it shines."""
     half = {"SUN": 0.0, "AREA": getattr(light, "spread", 0) / 2}.get(lamp.kind, lamp.spot_angle / 2)
     steps = np.arange(_DIRECTIONS)

@@ -9,10 +9,10 @@ import bpy
 import numpy as np
 
 from ..errors import BakeError
-from ..geometry.arrays import Array, combine, dot, flatten_onto, length, perpendicular, slices, unit
 from ..geometry.patches import Patches
-from ..geometry.threads import in_threads
 from ..scene.context import switched_to
+from ..util.arrays import Array, combine, dot, flatten_onto, length, perpendicular, slices, unit
+from ..util.threads import in_threads
 from .linking import RAYS, set_link_state
 
 # In pixels from a pixel's centre. The triangle holds the whole pixel, so Cycles' anti-aliasing spreads
@@ -35,7 +35,7 @@ Links = Sequence[tuple[Any, str]]  # light-linking collections, and the meter's 
 class Meter:
     """It adds objects to the scene for good, so make it after the scene has been read."""
 
-    def __init__(self, scene: Any) -> None:
+    def __init__(self, scene: bpy.types.Scene) -> None:
         self._scene = scene
         material, (normal, white, output, target) = _material("Attribute", "BsdfDiffuse")
         material.cycles.use_bump_map_correction = False
@@ -127,7 +127,7 @@ def _material(*kinds: str) -> tuple[Any, list[Any]]:
     return material, nodes
 
 
-def _bake(obj: Any, **what: Any) -> None:
+def _bake(obj: bpy.types.Object, **what: Any) -> None:
     view_layer = bpy.context.view_layer
     view_layer.update()
     # A real selection, since a context override is not safe beside other threads: see scene/context.py.

@@ -10,15 +10,15 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ..geometry.arrays import Array
 from ..scene.anchoring import object_nodes, world_place
 from ..scene.evaluation import evaluated_alone
 from ..scene.snapshot import Snapshot, link_states
+from ..util.arrays import Array
 from .linking import RAYS, set_link_state
 from .shading import GHOST
 
 
-def recentre(scene: Any, snapshot: Snapshot) -> dict[Any, Any]:
+def recentre(scene: bpy.types.Scene, snapshot: Snapshot) -> dict[Any, Any]:
     """Returns the empty that stands in for each instancer."""
     # The live bake keeps spare copies of materials, to apply edits to.
     level, root, used = snapshot.level, scene.collection, object_nodes(spare=True)
@@ -63,7 +63,7 @@ def _stand_in(objects: list[Any], color: Any, origin: Array) -> Any:
     return stand_in
 
 
-def _restore_places(scene: Any, used: list[Any], origin: Array) -> None:
+def _restore_places(scene: bpy.types.Scene, used: list[Any], origin: Array) -> None:
     """Add the origin back to every place in the world that a node tells."""
     outputs = list(filter(None, map(world_place, used)))
     guides = {output.node.object for output in outputs if output.node.type == "TEX_COORD"}

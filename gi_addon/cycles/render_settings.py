@@ -1,16 +1,17 @@
 """Render settings that give an unbiased measurement, whatever the file's were."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import bpy
 
 from ..scene.freezing import freeze_values
-from ..settings.schema import Bake
+from ..settings.schema import BakeSettings
 from .devices import Device, choose_device, needs_osl
 
 
-def prepare_scene(scene: Any, view_layer: Any, settings: Bake, ticked_gpus: Sequence[str] = ()) -> Device:
+def prepare_scene(
+    scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer, settings: BakeSettings, ticked_gpus: Sequence[str] = ()
+) -> Device:
     """Hold a worker's scene at its frame, and set Cycles up on the device that is returned."""
     freeze_values(scene, view_layer)
     osl = needs_osl(scene)
@@ -19,7 +20,7 @@ def prepare_scene(scene: Any, view_layer: Any, settings: Bake, ticked_gpus: Sequ
     return device
 
 
-def neutralise(scene: Any, view_layer: Any, device: Device, osl: bool = False) -> None:
+def neutralise(scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer, device: Device, osl: bool = False) -> None:
     cycles, render = scene.cycles, scene.render
     # Resetting them all also covers settings that later Blenders add.
     for name in set(cycles.bl_rna.properties.keys()) - {"rna_type", "name"}:
@@ -49,7 +50,7 @@ def neutralise(scene: Any, view_layer: Any, device: Device, osl: bool = False) -
                 modifier.use_adaptive_subdivision = False
 
 
-def set_bounces(scene: Any, bounces: int) -> None:
+def set_bounces(scene: bpy.types.Scene, bounces: int) -> None:
     cycles = scene.cycles
     cycles.max_bounces = cycles.diffuse_bounces = cycles.glossy_bounces = bounces
     cycles.transmission_bounces = cycles.volume_bounces = bounces

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import bpy
+
 from ..scene import nodes
 
 GHOST = "gi_baker_ghost"  # object property: 1 where surfaces glow but block nothing
@@ -10,7 +12,7 @@ _SOURCES = ("EMISSION", "GROUP", "GROUP_INPUT", "MIX_SHADER", "ADD_SHADER", "RER
 _FAINT = 1e-3  # the weight of a shader that is there for its emission alone; Cycles drops closures below 1e-5
 
 
-def rewrite(material: Any, bounce: float, emission: float, ghost: bool) -> list[Any]:
+def rewrite(material: bpy.types.Material, bounce: float, emission: float, ghost: bool) -> list[Any]:
     """Turn glass into tinted transparency, and apply the multipliers.
 
     With `ghost`, objects that have the GHOST property keep only the material's emission.
@@ -40,7 +42,7 @@ def rewrite(material: Any, bounce: float, emission: float, ghost: bool) -> list[
     return gains
 
 
-def own_trees(tree: Any) -> list[Any]:
+def own_trees(tree: bpy.types.NodeTree) -> list[Any]:
     """The tree and private copies of its groups, which other materials may share."""
     trees = [tree]
     for node in tree.nodes:
@@ -51,7 +53,7 @@ def own_trees(tree: Any) -> list[Any]:
 
 
 class _Editor:
-    def __init__(self, tree: Any) -> None:
+    def __init__(self, tree: bpy.types.NodeTree) -> None:
         self._tree = tree
         self._glows: set[Any] = set()  # Principled nodes that only give light
 
@@ -70,11 +72,11 @@ class _Editor:
                 socket.default_value = value[:3] if socket.type == "VECTOR" else value
         return node.outputs[0]
 
-    def is_source(self, node: Any) -> bool:
+    def is_source(self, node: bpy.types.Node) -> bool:
         """Whether a shader node only gives light, or passes other shaders on."""
         return node.type in _SOURCES or node in self._glows
 
-    def strengths(self, node: Any) -> list[Any]:
+    def strengths(self, node: bpy.types.Node) -> list[Any]:
         """The inputs that scale a node's emission."""
         if node.type == "PRINCIPLED_VOLUME":
             return [node.inputs["Emission Strength"], node.inputs["Blackbody Intensity"]]
@@ -85,7 +87,7 @@ class _Editor:
     def ghostliness(self) -> Any:
         return self.add("Attribute", attribute_type="INSTANCER", attribute_name=GHOST).node.outputs[2]
 
-    def simplify(self, node: Any) -> None:
+    def simplify(self, node: bpy.types.Node) -> None:
         """Leave emission in Emission nodes alone, and transmission in Transparent ones alone."""
         for link in nodes.implicit_emissions(node):
             target = link.to_socket
@@ -95,7 +97,7 @@ class _Editor:
         elif node.type == "BSDF_PRINCIPLED":
             self._split_principled(node)
 
-    def weaken(self, node: Any, bounce: float, ghost: bool) -> None:
+    def weaken(self, node: bpy.types.Node, bounce: float, ghost: bool) -> None:
         targets, shader = self._targets(node), node.outputs[0]
         if bounce > 1 and node.inputs and node.inputs[0].type == "RGBA":
             brighter = self.add("VectorMath", node.inputs[0], (bounce,) * 3, operation="MULTIPLY")
@@ -106,7 +108,7 @@ class _Editor:
             shader = self.add("MixShader", self.ghostliness(), shader, None)
         self._redirect(targets, shader)
 
-    def _split_principled(self, node: Any) -> None:
+    def _split_principled(self, node: bpy.types.Node) -> None:
         targets, shader, inputs = self._targets(node), node.outputs[0], node.inputs
         if nodes.transmits(node):
             dielectric = self.add("Math", 1.0, inputs["Metallic"], operation="SUBTRACT")
@@ -123,7 +125,7 @@ class _Editor:
         self._fix(node, {"Transmission Weight": 0, "Emission Strength": 0, "Alpha": 1})
         self._redirect(targets, shader)
 
-    def _glow(self, node: Any) -> Any:
+    def _glow(self, node: bpy.types.Node) -> Any:
         """A Principled node's emission alone."""
         inputs = node.inputs
         if not any(nodes.may_differ(inputs[layer], 0) for layer in ("Coat Weight", "Sheen Weight")):
@@ -136,14 +138,14 @@ class _Editor:
         self._tree.links.new(stronger, twin.node.inputs["Emission Strength"])
         return self.add("MixShader", _FAINT, None, twin)
 
-    def _fix(self, node: Any, values: dict[str, float]) -> None:
+    def _fix(self, node: bpy.types.Node, values: dict[str, float]) -> None:
         for name, value in values.items():
             for link in node.inputs[name].links:
                 self._tree.links.remove(link)
             node.inputs[name].default_value = value
 
     @staticmethod
-    def _targets(node: Any) -> list[Any]:
+    def _targets(node: bpy.types.Node) -> list[Any]:
         return [link.to_socket for link in node.outputs[0].links if not link.is_muted]
 
     def _redirect(self, targets: list[Any], shader: Any) -> None:

@@ -23,7 +23,7 @@ from .render_settings import set_bounces
 class Stage:
     """Applies roles, multipliers and lamp modes. What casts no shadow blocks nothing, but still glows."""
 
-    def __init__(self, scene: Any, snapshot: Snapshot, settings: Settings) -> None:
+    def __init__(self, scene: bpy.types.Scene, snapshot: Snapshot, settings: Settings) -> None:
         self.scene, self.snapshot, self._settings = scene, snapshot, settings
         level = snapshot.level
         freeze_drivers(scene, bpy.context.view_layer)
@@ -130,7 +130,7 @@ class Stage:
                     setattr(obj, ray, False)
         return ghosts
 
-    def rewrite(self, name: str, material: Any, emits: bool) -> None:
+    def rewrite(self, name: str, material: bpy.types.Material, emits: bool) -> None:
         """Prepare a material that is as the artist made it, and that stands for the snapshot's of this name."""
         saved, ghost = material.gi_baker, name in self._ghosts
         self._gains[name] = []

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..geometry.arrays import Array, unit
+from ..util.arrays import Array, unit
 
 # Shadows are resolved in these many directions above and below the horizon.
 ABOVE, BELOW = 1792, 256
@@ -21,8 +21,8 @@ def _spread(z: Array) -> Array:
     return np.column_stack([np.sqrt(1 - z**2) * np.cos(angle), np.sqrt(1 - z**2) * np.sin(angle), z])
 
 
-WAYS = _spread(np.concatenate([1 - (np.arange(ABOVE) + 0.5) / ABOVE, -(np.arange(BELOW) + 0.5) / BELOW]))
-SHARES = np.repeat([2 / ABOVE, 2 / BELOW], [ABOVE, BELOW])  # solid angle / π
+SKY_DIRECTIONS = _spread(np.concatenate([1 - (np.arange(ABOVE) + 0.5) / ABOVE, -(np.arange(BELOW) + 0.5) / BELOW]))
+SOLID_ANGLES = np.repeat([2 / ABOVE, 2 / BELOW], [ABOVE, BELOW])  # solid angle / π
 
 
 def beams() -> list[tuple[float, ...]]:
@@ -58,8 +58,8 @@ class Sun:
 
     def disc(self) -> Array:
         """(ways,) weights that sum to 1, over which its shadow is averaged."""
-        away = np.arccos(np.clip(WAYS @ unit(np.array(self.direction)), -1, 1)) ** 2
-        weights = SHARES * np.exp((away.min() - away) / (2 * (_BLUR**2 + (self.angle / 4) ** 2)))
+        away = np.arccos(np.clip(SKY_DIRECTIONS @ unit(np.array(self.direction)), -1, 1)) ** 2
+        weights = SOLID_ANGLES * np.exp((away.min() - away) / (2 * (_BLUR**2 + (self.angle / 4) ** 2)))
         return weights / weights.sum()
 
 
@@ -70,7 +70,7 @@ class Sky:
 
     @staticmethod
     def even(color: Any) -> "Sky":
-        return Sky(np.broadcast_to(np.asarray(color, np.float32), WAYS.shape), np.zeros(6))
+        return Sky(np.broadcast_to(np.asarray(color, np.float32), SKY_DIRECTIONS.shape), np.zeros(6))
 
     @property
     def suns(self) -> list[Sun]:

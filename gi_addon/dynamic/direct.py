@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..geometry.arrays import Array, length
-from .scenery import Scenery
+from ..util.arrays import Array, length
+from .scenery import AlbedoScene
 
 
-def direct_light(scenery: Scenery, lamps: Sequence[Mapping[str, Any]], points: Array, normals: Array) -> Array:
+def direct_light(scenery: AlbedoScene, lamps: Sequence[Mapping[str, Any]], points: Array, normals: Array) -> Array:
     """(n, k, 3) B at (n, 3) world points and (k, 3) normals, with sharp shadows. Lamps are as in the manifest."""
     total = np.zeros((len(points), len(normals), 3), np.float32)
     for lamp in lamps:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..geometry.arrays import Array, dot, length, unit
 from ..geometry.triangles import areas, interpolate
+from ..util.arrays import Array, dot, length, unit
 
 MOST = 16  # to a figure; a shader visits each at every pixel
 _POINTS = 8192

@@ -7,19 +7,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..basis.volumes.directions import spiral
-from ..geometry.arrays import Array, dot, length, slices, unit
+from ..encodings.probes.directions import spiral
 from ..geometry.mesh import transform_points
 from ..geometry.rays import Rays
 from ..probes.grid import Grid
-from .scenery import Scenery, open_sums
+from ..util.arrays import Array, dot, length, slices, unit
+from .scenery import AlbedoScene, open_sums
 
 OPEN = np.array([0, 0, 0, 1.0])
 PROP_SIDE = 16
 _WAYS = np.concatenate([spiral(96), -spiral(96)])  # in opposite pairs, so that open air is exactly open
 
 
-def measure(scenery: Scenery, points: Array, distance: float) -> Array:
+def measure(scenery: AlbedoScene, points: Array, distance: float) -> Array:
     """(n, 4) at world points, counting surfaces within a distance in Blender units."""
     weights = np.column_stack([2 * _WAYS, np.ones(len(_WAYS))]) / len(_WAYS)
     return open_sums(scenery.open_ways(points, _WAYS, distance), weights)
@@ -48,7 +48,7 @@ class Prop:
         low, high = corners.min(axis=(0, 1)), corners.max(axis=(0, 1))
         reach = float((high - low).max())
         grid = Grid((low + high) / 2, np.eye(3), high - low + 2 * reach, (PROP_SIDE,) * 3)
-        scenery, points = Scenery(Rays(corners), np.vstack([colors, np.zeros(4)]), np.zeros(3)), grid.positions()
+        scenery, points = AlbedoScene(Rays(corners), np.vstack([colors, np.zeros(4)]), np.zeros(3)), grid.positions()
         values = measure(scenery, points, reach)
         # Black from within the prop would be filtered out onto the floor as blotches.
         buried = (measure(scenery, points, 1e30)[:, 3] < 0.02).reshape(grid.resolution)

@@ -14,11 +14,11 @@ from typing import Any
 
 import numpy as np
 
-from ..basis.volumes import ENCODINGS
-from ..geometry.arrays import Array, group_sum, length, members
+from ..encodings.probes import ENCODINGS
 from ..probes.grid import Grid
 from ..probes.volume import Volume
-from .scenery import Scenery
+from ..util.arrays import Array, group_sum, length, members
+from .scenery import AlbedoScene
 from .shadow_maps import Reflectors, reflectors
 
 # Three to an octant. With these cosines, an even glow comes out exact along the grid's axes.
@@ -36,7 +36,7 @@ def padded(grid: Grid, level: int = 0) -> Grid:
     return Grid(grid.center + grid.axes @ (ASKEW * cell), grid.axes, cell * (x, y, z), (x, y, z))
 
 
-def blockers(scenery: Scenery, cells: Grid) -> Array:
+def blockers(scenery: AlbedoScene, cells: Grid) -> Array:
     """(z, y, x, 3) bytes: where a surface cuts the way from each centre to the next along x, y and z. 0 is open."""
     centres, found = cells.positions(), []
     for axis, side in zip(cells.axes.T, cells.cell, strict=True):
@@ -107,7 +107,7 @@ def _fronts(shape: tuple[int, ...]) -> list[Array]:
     return members(np.indices(shape).sum(axis=0).ravel())[1:]
 
 
-def propagated(volume: Volume, walls: Array, scenery: Scenery, lamps: Sequence[Mapping[str, Any]]) -> Volume:
+def propagated(volume: Volume, walls: Array, scenery: AlbedoScene, lamps: Sequence[Mapping[str, Any]]) -> Volume:
     """The volume with one bounce of the lamps' light. `walls` are the `blockers` of its `padded` grid."""
     cells, encoding = padded(volume.grid), ENCODINGS[volume.encoding]
     radiance = propagate(inject(reflectors(scenery, cells, lamps), cells, walls), cells.cell, walls)

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..geometry.arrays import Array, slices
 from ..geometry.rays import Hits, Rays
-from ..geometry.threads import in_threads
+from ..util.arrays import Array, slices
+from ..util.threads import in_threads
 
 _LAYERS = 16  # see-through surfaces that a ray may pass
 _RAYS = 2**17  # cast together
 
 
 @dataclass(frozen=True)
-class Scenery:
+class AlbedoScene:
     rays: Rays
     colors: Array  # (t + 1, 4) albedo and opacity; the last row is zero, and answers for a miss
     origin: Array  # (3,) where the rays' space has its zero. Points given to this class are in world space.
@@ -50,7 +50,7 @@ class Scenery:
 
 
 def open_sums(bits: Array, weights: Array) -> Array:
-    """(n, c) sums of the rows of (k, c) weights whose direction is open, from `Scenery.open_ways`."""
+    """(n, c) sums of the rows of (k, c) weights whose direction is open, from `AlbedoScene.open_ways`."""
     sums, weights = np.empty((len(bits), weights.shape[1]), np.float32), weights.astype(np.float32)
     for rows in slices(len(bits), 1024):
         sums[rows] = np.unpackbits(bits[rows], 1, len(weights), "little").astype(np.float32) @ weights

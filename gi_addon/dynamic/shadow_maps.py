@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..basis.volumes.directions import spiral
-from ..geometry.arrays import Array, length, perpendicular
+from ..encodings.probes.directions import spiral
 from ..probes.grid import Grid
+from ..util.arrays import Array, length, perpendicular
 from .direct import area_fade, spot_fade
-from .scenery import Scenery
+from .scenery import AlbedoScene
 
 _TEXELS, _LEAST, _MOST = 2**18, 2**10, 2**16  # of all lamps' maps together, and the bounds on one
 
@@ -22,7 +22,7 @@ class Reflectors:
     flux: Array  # (n, 3) the radiance that each sends out, times its area
 
 
-def reflectors(scenery: Scenery, grid: Grid, lamps: Sequence[Mapping[str, Any]]) -> Reflectors:
+def reflectors(scenery: AlbedoScene, grid: Grid, lamps: Sequence[Mapping[str, Any]]) -> Reflectors:
     """One for each texel of each lamp's map. Lamps are as the manifest describes them."""
     lamps = [lamp for lamp in lamps if lamp["mode"] != "ignore" and lamp["power"] > 0]
     count, found = int(np.clip(_TEXELS / max(len(lamps), 1), _LEAST, _MOST)), [[np.empty((0, 3))] * 3]
@@ -44,7 +44,7 @@ def reflectors(scenery: Scenery, grid: Grid, lamps: Sequence[Mapping[str, Any]])
     return Reflectors(*map(np.concatenate, zip(*found, strict=True)))
 
 
-def _sun_rays(scenery: Scenery, grid: Grid, way: Array, count: int) -> tuple[Array, Array, Array]:
+def _sun_rays(scenery: AlbedoScene, grid: Grid, way: Array, count: int) -> tuple[Array, Array, Array]:
     """Parallel rays over the grid's outline, from beyond everything, each with its area."""
     across = perpendicular(way)
     frame = np.stack([across, np.cross(way, across)])

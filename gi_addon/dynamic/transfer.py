@@ -1,6 +1,6 @@
 """Precomputed radiance transfer: how any sky and suns become the light at a volume's probes.
 
-Direct light needs sharp shadows, and gets a bit for each of `WAYS`. Bounces need colour, and get SH L2 for
+Direct light needs sharp shadows, and gets a bit for each of `SKY_DIRECTIONS`. Bounces need colour, and get SH L2 for
 each of the beams. Sky and sun go through both, so a sky is not cut off at a low order of harmonics either.
 """
 
@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..basis.volumes import ENCODINGS, sh2
-from ..basis.volumes.harmonics import of_a_light, terms, window
-from ..geometry.arrays import Array, slices, unit
+from ..encodings.probes import ENCODINGS, sh2
+from ..encodings.probes.harmonics import of_a_light, terms, window
 from ..probes.volume import Volume
-from .atmosphere import SHARES, WAYS, Sky, Sun, beam_weights
+from ..util.arrays import Array, slices, unit
+from .atmosphere import SKY_DIRECTIONS, SOLID_ANGLES, Sky, Sun, beam_weights
 from .scenery import open_sums
 
 
@@ -29,13 +29,13 @@ class Transfer:
     def light(self, sky: Sky, suns: Sequence[Sun], lamps_direct: bool = True) -> Array:
         """(rows, 9, 3). Without `lamps_direct`, the direct light of `suns` is left out."""
         suns = [*sky.suns, *(replace(sun, direct=sun.direct and lamps_direct) for sun in suns)]
-        power = sky.radiance * SHARES[:, None]
-        direct, beams = of_a_light(WAYS)[..., None] * power[:, None], beam_weights(WAYS).T @ power
+        power = sky.radiance * SOLID_ANGLES[:, None]
+        direct, beams = of_a_light(SKY_DIRECTIONS)[..., None] * power[:, None], beam_weights(SKY_DIRECTIONS).T @ power
         for sun in suns:
             towards, disc = unit(np.array([sun.direction], float)), sun.disc()
             direct += sun.direct * disc[:, None, None] * (of_a_light(towards)[0, :, None] * sun.light)
             beams += sun.bounce * beam_weights(towards).T * sun.light
-        total = self.fixed + open_sums(self.open, direct.reshape(len(WAYS), -1)).reshape(-1, 9, 3)
+        total = self.fixed + open_sums(self.open, direct.reshape(len(SKY_DIRECTIONS), -1)).reshape(-1, 9, 3)
         gains = np.tile(beams, 9).astype(np.float32)
         for rows in slices(len(total), 1024):
             bounce = self.bounce[rows].reshape(-1, *gains.shape).astype(np.float32)

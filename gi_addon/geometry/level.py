@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array, unit
-from .memo import digest
+from ..util.arrays import Array, unit
+from ..util.memo import digest
 from .mesh import Mesh, transform_points
 
 

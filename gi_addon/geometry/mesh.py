@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from .arrays import Array, unit
-from .memo import digest
+from ..util.arrays import Array, unit
+from ..util.memo import digest
 from .topology import shells
 
 

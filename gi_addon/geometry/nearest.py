@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .arrays import Array, dot, group_argmin, length, members, slices
+from ..util.arrays import Array, dot, group_argmin, length, members, slices
 from .triangles import closest_weights, interpolate
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..errors import Notice
-from .arrays import Array, group_bounds, group_sum
+from ..util.arrays import Array, group_bounds, group_sum
 from .level import Level
 from .mesh import Mesh, transform_points
 from .topology import edge_pairs, weld

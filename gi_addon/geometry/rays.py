@@ -5,10 +5,10 @@ from functools import cache
 
 import numpy as np
 
-from .arrays import Array, dot, length, slices, unit
+from ..util.arrays import Array, dot, length, slices, unit
+from ..util.threads import in_threads
 from .level import Level
 from .mesh import Mesh, transform_points
-from .threads import in_threads
 from .topology import indexed
 from .triangles import areas, edges
 
@@ -64,7 +64,7 @@ class Rays:
         )
 
 
-class Blockers(Rays):
+class RayScene(Rays):
     """The casting instances that are present while one LOD level is lit; if `opaque`, less what lets light through.
 
     The last row of each table below answers for a miss.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .arrays import Array, dot, flatten_onto, group_sum, length, perpendicular, unique_rows, unit
+from ..util.arrays import Array, dot, flatten_onto, group_sum, length, perpendicular, unique_rows, unit
 from .level import Surface
 from .mesh import Mesh
 from .triangles import edges, uv_gradients

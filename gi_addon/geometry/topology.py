@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .arrays import Array, components, dot, group_sum, unique_rows
+from ..util.arrays import Array, components, dot, group_sum, unique_rows
 from .triangles import area_vectors
 
 

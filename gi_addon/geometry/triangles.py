@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .arrays import Array, cross2, dot, length
+from ..util.arrays import Array, cross2, dot, length
 
 
 def area_vectors(corners: Array) -> Array:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..geometry.arrays import Array, unit
+from ..util.arrays import Array, unit
 
 _GROUP = 16  # bytes that are packed at one width
 _BATCH = 2**16  # groups that are unpacked together

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..export.delivery import Delivery
+from ..exporting.delivery import StagedExport
 from ..settings.export import TARGETS
 from ..settings.loading import resolve
-from ..store import cache
 from ..store.folder import cache_folder
 from ..store.manifest import Manifest, baked_variants, file_entries, read_manifest, reading
+from ..util import cache
 from .process import Job
 from .request import Request
 
@@ -22,7 +22,7 @@ _TEXEL = 16  # bytes of a layer, more than in any format
 class ExportJob(Job):
     """Exports the bake in `folder` to each target's destination. `overrides` apply over the bake's own settings."""
 
-    _WORKER = "jobs.export_worker"
+    _WORKER = "worker.export"
 
     def __init__(
         self, folder: Path, destinations: Mapping[str, Path], overrides: Sequence[Mapping[str, Any]] = ()
@@ -37,7 +37,7 @@ class ExportJob(Job):
         with ExitStack() as stack:
             self._deliveries = {}
             for target, destination in destinations.items():
-                self._deliveries[target] = Delivery(destination, target)
+                self._deliveries[target] = StagedExport(destination, target)
                 stack.callback(self._deliveries[target].release)
             exports = {target: str(delivery.staging) for target, delivery in self._deliveries.items()}
             super().__init__(lambda _: Request(str(folder.absolute()), [{"export": settings}], exports=exports), None)

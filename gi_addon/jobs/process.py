@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..errors import BakeError, InputError
-from ..store.folder import Claim
-from .progress import Status, Step
+from ..progress import Status, Step
+from ..store.folder import StagedBake
 from .request import Request
 
 
@@ -54,7 +54,7 @@ class Running(ABC):
 class Job(Running):
     """One bake into `out`, or one check when that is None."""
 
-    _WORKER = "jobs.worker"  # the module whose `run` the worker calls
+    _WORKER = "worker.main"  # the module whose `run` the worker calls
 
     def __init__(self, prepare: Callable[[Path], Request], out: Path | None, source: Path | None = None) -> None:
         """`prepare` makes the request, and may put files in the job's own folder. `source` is never overwritten."""
@@ -62,7 +62,7 @@ class Job(Running):
         self._outcome: dict[str, Any] = {}
         self._unread = b""
         with ExitStack() as stack:
-            self._claim = Claim(out, source) if out else None
+            self._claim = StagedBake(out, source) if out else None
             if self._claim:
                 stack.callback(self._claim.release)
             folder = tempfile.TemporaryDirectory(prefix="gi-bake-", ignore_cleanup_errors=True)
@@ -125,7 +125,7 @@ class Job(Running):
 
 
 class RelightJob(Job):
-    _WORKER = "jobs.relight_worker"
+    _WORKER = "worker.relight"
 
 
 def ticked_gpus() -> list[str]:
@@ -147,7 +147,7 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
 
 
 def _start(folder: Path) -> subprocess.Popen[bytes]:
-    boot = str(Path(__file__).with_name("boot.py"))
+    boot = str(Path(__file__).parents[1] / "worker" / "boot.py")
     # The bpy module has no executable, and is not worth importing just to learn that.
     if blender := getattr(getattr(sys.modules.get("bpy"), "app", None), "binary_path", ""):
         flags = ["--background", "--factory-startup", "--disable-autoexec", "--python-exit-code", "1"]

@@ -6,8 +6,8 @@ passes between charts or through walls.
 
 import numpy as np
 
-from ..geometry.arrays import Array, dot
 from ..geometry.patches import Patches
+from ..util.arrays import Array, dot
 
 # Rounds reach 1, 2, 4 and 8 texels. In each, differences of so many standard deviations pass for noise.
 _TOLERANCES = (2.0, 1.5, 1.2, 1.0)

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from ..geometry.arrays import Array, dot, slices, unit
-from ..geometry.threads import in_threads
+from ..util.arrays import Array, dot, slices, unit
+from ..util.threads import in_threads
 
 _TOGETHER = 2**17  # vertices that a thread takes at once
 

@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
-from ..geometry.arrays import Array, components, members
 from ..geometry.patches import Patches
-from ..geometry.threads import in_threads
+from ..util.arrays import Array, components, members
+from ..util.threads import in_threads
 from .bilateral import bilateral, linked_pairs, variance_of_halves, variance_of_neighbours
 
 ImageFilter = Callable[[Array, Array], Array]  # (colour, normal) images to a colour image

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..geometry.arrays import Array
+from ..util.arrays import Array
 
 
 def first_pixels(sizes: list[tuple[int, int]]) -> Array:

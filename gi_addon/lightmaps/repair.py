@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from ..basis.field import Field
-from ..geometry.arrays import Array
-from .settling import STEPS, Settled
+from ..encodings.layers.field import Field
+from ..util.arrays import Array
+from .adjustment import STEPS, AdjustedSamples
 
 _RINGS = 3
 _EDGEWISE = np.flatnonzero((STEPS == 0).any(axis=1))
 _SAME_SIDE = 4  # neighbours this many times brighter than the darkest lie beyond the wall
 
 
-def fill_buried(field: Field, settled: Settled, neighbours: Array) -> int:
+def fill_buried(field: Field, settled: AdjustedSamples, neighbours: Array) -> int:
     """Give the buried texels near open ones those neighbours' values, in place. Returns how many."""
     brightness = field["light"].sum(axis=1)
     known, waiting, filled = ~settled.buried, np.flatnonzero(settled.buried), 0

@@ -8,12 +8,12 @@ from scipy.spatial import cKDTree
 
 from ..atlas.charts import SMOOTH
 from ..atlas.layout import Layout, Part, Placement
-from ..geometry.arrays import Array, dot, flatten_onto, group_argmin, length, members, ranks, slices, unit
 from ..geometry.level import Level
 from ..geometry.mesh import transform_normals, transform_points
-from ..geometry.rays import Blockers
+from ..geometry.rays import RayScene
 from ..geometry.topology import borders, following
 from ..geometry.triangles import areas, signed_areas
+from ..util.arrays import Array, dot, flatten_onto, group_argmin, length, members, ranks, slices, unit
 
 _GAP = 0.1  # texels between edges that still meet
 _PER_TEXEL = 2
@@ -39,7 +39,7 @@ class _Edges:
     instance: Array
 
 
-def find_seams(level: Level, layout: Layout, blockers: Callable[[int], Blockers]) -> Seams:
+def find_seams(level: Level, layout: Layout, blockers: Callable[[int], RayScene]) -> Seams:
     rims = {part: borders(part.mesh.positions, part.chart, part.uv) for part in {p.part for p in layout.placements}}
     parts = [_edges(level, placement, placement.part, rims[placement.part]) for placement in layout.placements]
     edges = _Edges(*(np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(_Edges)))
@@ -101,7 +101,7 @@ def _partners(edges: _Edges, edge: Array, along: Array, near: Array) -> tuple[Ar
     return a[rows], t[rows], b[rows], s[rows]
 
 
-def _unobstructed(edges: _Edges, clearances: Array, rays: Blockers, a: Array, t: Array, b: Array) -> Array:
+def _unobstructed(edges: _Edges, clearances: Array, rays: RayScene, a: Array, t: Array, b: Array) -> Array:
     """Tiles that meet under a wall must not share their light."""
     normal = unit(_at(edges.normals, a, t))
     height = clearances[edges.instance[a]] + 0.2 * np.minimum(edges.texel[a], edges.texel[b])

@@ -3,10 +3,10 @@
 import numpy as np
 
 from ..errors import Notice
-from ..geometry.arrays import Array, dot, length, unit
 from ..geometry.level import Lamp, Level
 from ..geometry.mesh import transform_normals, transform_points
 from ..geometry.triangles import areas, interpolate
+from ..util.arrays import Array, dot, length, unit
 
 _POINTS = 50_000
 _FAINT = 0.02  # a lamp reaches as far as it gives this much light, or this share of its peak if that is less

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from scipy.sparse import csr_matrix, identity
 
-from ..geometry.arrays import Array, factorised, slices
+from ..util.arrays import Array, factorised, slices
 from .pixels import bilinear_taps
 from .seams import Seams
 

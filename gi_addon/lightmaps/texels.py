@@ -9,12 +9,12 @@ from scipy.ndimage import distance_transform_edt
 
 from ..atlas.layout import Layout, Part, Placement
 from ..atlas.raster import rasterise
-from ..geometry.arrays import Array, length
 from ..geometry.level import Level
 from ..geometry.mesh import Mesh
 from ..geometry.triangles import uv_gradients
-from .settling import STEPS, Settled
-from .sites import Sites, sites_on
+from ..util.arrays import Array, length
+from .adjustment import STEPS, AdjustedSamples
+from .samples import SamplePoints, samples_on
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Texels:
 
 def gather(
     level: Level, layout: Layout, atlases: range, tangents: Callable[[Mesh], Array | None]
-) -> tuple[Texels, Sites]:
+) -> tuple[Texels, SamplePoints]:
     copies: dict[Part, list[Placement]] = defaultdict(list)
     for placement in layout.placements:
         if placement.atlas in atlases:
@@ -38,7 +38,9 @@ def gather(
         covered = rasterise(part.uv, part.size)
         matrices = [(placement.instance, placement.matrix) for placement in placements]
         axes = _texel_axes(part, placements[0].matrix)
-        sites.append(sites_on(level, part.mesh, matrices, covered.triangle, covered.weights, axes, tangents(part.mesh)))
+        sites.append(
+            samples_on(level, part.mesh, matrices, covered.triangle, covered.weights, axes, tangents(part.mesh))
+        )
         xys.append((covered.xy + np.array([p.offset for p in placements], np.int32)[:, None]).reshape(-1, 2))
         sheets.append(np.repeat([p.atlas for p in placements], len(covered.xy)))
         starts = first_chart + (part.chart.max() + 1) * np.arange(len(placements) + 1)
@@ -57,7 +59,7 @@ def gather(
             other = index[y + dy, x + dx]
             neighbours[number, rows] = np.where(chart[other] == chart[rows], other, -1)
         nearest.append(dilate(index[:-1, :-1]).ravel())
-    return Texels(xy, neighbours, np.concatenate(nearest)), Sites.join(sites)
+    return Texels(xy, neighbours, np.concatenate(nearest)), SamplePoints.join(sites)
 
 
 def dilate(index: Array) -> Array:
@@ -65,7 +67,7 @@ def dilate(index: Array) -> Array:
     return index[tuple(distance_transform_edt(index < 0, return_distances=False, return_indices=True))]
 
 
-def open_links(texels: Texels, settled: Settled) -> Array:
+def open_links(texels: Texels, settled: AdjustedSamples) -> Array:
     """(4, n) the neighbour at each of the first four STEPS, or −1 where a wall or burial lies between."""
     links = texels.neighbours[:4].copy()
     position = settled.patches.position

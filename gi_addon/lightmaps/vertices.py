@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_matrix, diags
 
-from ..basis.field import Field
-from ..geometry.arrays import Array, factorised, group_bounds, perpendicular, ranks, unique_rows, unit
+from ..encodings.layers.field import Field
 from ..geometry.mesh import Mesh
 from ..geometry.topology import weld
 from ..geometry.triangles import area_vectors, areas
+from ..util.arrays import Array, factorised, group_bounds, perpendicular, ranks, unique_rows, unit
 
 _MOST_DIVISIONS = 8
 _TINY = 0.35  # of the spacing; its vertices have points enough around them

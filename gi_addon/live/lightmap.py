@@ -4,17 +4,17 @@ from dataclasses import fields
 
 import numpy as np
 
-from ..geometry.arrays import Array, components, length, unit
+from ..baking.plan import Plan
 from ..geometry.patches import Patches
-from ..jobs.plan import Plan
+from ..lightmaps.adjustment import AdjustedSamples, settle
 from ..lightmaps.denoising import Denoiser
 from ..lightmaps.pixels import bilinear_taps
 from ..lightmaps.repair import fill_buried
+from ..lightmaps.samples import SamplePoints
 from ..lightmaps.seams import Seams, find_seams
-from ..lightmaps.settling import Settled, settle
-from ..lightmaps.sites import Sites
 from ..lightmaps.stitching import stitch
 from ..lightmaps.texels import Texels, gather, open_links
+from ..util.arrays import Array, components, length, unit
 from .pacing import LiveTracer
 
 STALE, ROUGH, FINER = range(3)  # grades; above them, FINER plus the paths that a filtered texel has had
@@ -32,7 +32,7 @@ class Lightmap:
         self.grade, self.paths = np.zeros((2, count), np.int32)
         self._means = {name: np.zeros((k, count, 3), np.float32) for name, k in (("direct", 2), ("indirect", 1))}
         patches = Patches(self.sites.position.copy(), self.sites.normal, self.sites.axes.copy())
-        self._settled = Settled(patches, np.empty((count, 8), np.float32), *np.empty((2, count), bool))
+        self._settled = AdjustedSamples(patches, np.empty((count, 8), np.float32), *np.empty((2, count), bool))
         self._is_settled = np.zeros(count, bool)
         self.unstitched = False  # whether texels have been filtered since seams were closed
         self._sizes = plan.layout.sizes
@@ -61,14 +61,18 @@ class Lightmap:
             sides = sites.instance[self._seam_texels[:, [0, 4]]]
             self._joined &= (sides[:, 0] == sides[:, 1]) | ~np.isin(sides, list(motions)).any(axis=1)
 
-    def settled(self, plan: Plan, rows: Array) -> Settled:
+    def settled(self, plan: Plan, rows: Array) -> AdjustedSamples:
         known, new = self._settled, rows[~self._is_settled[rows]]
         if len(new):
-            found = settle(plan.level, Sites(*(getattr(self.sites, f.name)[new] for f in fields(Sites))), plan.blockers)
+            found = settle(
+                plan.level,
+                SamplePoints(*(getattr(self.sites, f.name)[new] for f in fields(SamplePoints))),
+                plan.blockers,
+            )
             known.patches.position[new], known.patches.axes[new] = found.patches.position, found.patches.axes
             known.walls[new], known.buried[new], known.tight[new] = found.walls, found.buried, found.tight
             self._is_settled[new] = True
-        return Settled(known.patches.take(rows), known.walls[rows], known.buried[rows], known.tight[rows])
+        return AdjustedSamples(known.patches.take(rows), known.walls[rows], known.buried[rows], known.tight[rows])
 
     def add(self, rows: Array, readings: dict[str, Array], samples: int) -> None:
         """Average in each pass's (halves, n, 3) readings, of so many more paths."""

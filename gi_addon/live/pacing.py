@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..baking.batches import Pass
+from ..baking.plan import Plan
+from ..baking.tracing import Ask, Tracer, _passes, copies
 from ..cycles.stage import Stage
-from ..geometry.arrays import Array
 from ..geometry.patches import Patches
-from ..jobs.batches import Pass
-from ..jobs.plan import Plan
-from ..jobs.progress import Progress
-from ..jobs.tracing import Ask, Tracer, _passes, copies
 from ..lightmaps.denoising import Denoiser
+from ..progress import Progress
+from ..util.arrays import Array
 
 QUIET = Progress(lambda step: None)
 _POINT = 2  # building a point's triangle takes about as long as this many paths on a CPU

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ..geometry.arrays import Array
-from ..jobs.plan import Plan
+from ..baking.plan import Plan
+from ..util.arrays import Array
 from .lightmap import FINER, ROUGH, Lightmap
 from .pacing import LiveTracer, Pace
 from .visibility import Sightings, surroundings

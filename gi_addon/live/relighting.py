@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import bpy
 import numpy as np
 
+from ..baking.plan import Plan
 from ..errors import InputError
 from ..geometry.patches import Patches
-from ..jobs.plan import Plan
-from ..jobs.progress import Progress
-from .editing import Editor
+from ..progress import Progress
+from .edits import Editor
 from .lightmap import Lightmap
 from .pacing import LiveTracer, Pace
 from .refining import Sight, Update, glance, refine
@@ -22,7 +23,7 @@ _FIRST_RAYS, _LATER_RAYS = 2**16, 2**19
 
 
 class Relighter:
-    def __init__(self, scene: Any, plan: Plan, folder: Path, progress: Progress) -> None:
+    def __init__(self, scene: bpy.types.Scene, plan: Plan, folder: Path, progress: Progress) -> None:
         """Writes an unlit bake into `folder`, whose images the updates then fill."""
         if not plan.settings.lightmaps.enabled or not any(instance.baked for instance in plan.level.instances):
             raise InputError("The live bake relights lightmaps and vertices, and this scene bakes neither")

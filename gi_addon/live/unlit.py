@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..jobs import output
-from ..jobs.plan import Plan, describe_lamps
+from ..baking import output
+from ..baking.plan import Plan, describe_lamps
 from ..lightmaps.pixels import first_pixels
 from ..scene.materials import export_materials
 from ..store.glb import Glb

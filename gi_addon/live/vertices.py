@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..geometry.arrays import Array
-from ..jobs.output import fixed_order
-from ..jobs.plan import Plan
-from ..jobs.vertex_light import bake_vertices, vertex_groups
+from ..baking.output import fixed_order
+from ..baking.plan import Plan
+from ..baking.vertex_light import bake_vertices, vertex_groups
 from ..lightmaps.pixels import first_pixels
+from ..util.arrays import Array
 from .pacing import QUIET, LiveTracer, Pace
 from .refining import STEP, Update
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..geometry.arrays import Array, length, unit
+from ..baking.plan import Plan
 from ..geometry.mesh import transform_points
 from ..geometry.rays import Rays
-from ..jobs.plan import Plan
 from ..lightmaps.pixels import first_pixels
+from ..util.arrays import Array, length, unit
 
 _LAYERS = 6  # of glass and leaves that a ray looks through
 _REACH = 24  # texels around a hit, at most, that one ray stands for

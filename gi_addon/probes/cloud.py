@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..geometry.arrays import Array, luminance, unit
 from ..geometry.nearest import nearest_points
+from ..util.arrays import Array, luminance, unit
 
 CHANNELS = 33  # SH L2, then the dominant light's direction and radiance
 # The corners of a regular grid's cell lie on one sphere, which gives flat tetrahedra. Sheared, they do not.

@@ -5,7 +5,7 @@ import zlib
 
 import numpy as np
 
-from ..geometry.arrays import Array
+from ..util.arrays import Array
 
 ON = 1  # kept even where no agent sees it
 OFF = 2

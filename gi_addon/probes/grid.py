@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..geometry.arrays import Array, length
+from ..util.arrays import Array, length
 
 
 @dataclass(frozen=True, eq=False)

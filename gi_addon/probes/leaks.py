@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..basis.volumes import STORED
-from ..basis.volumes.directions import AXES
-from ..geometry.arrays import Array, luminance
+from ..encodings.probes import STORED
+from ..encodings.probes.directions import AXES
 from ..geometry.rays import Rays
+from ..util.arrays import Array, luminance
 from . import edits
 from .grid import NEIGHBOURS
 from .validity import clear_between

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..basis.volumes.directions import spiral
-from ..geometry.arrays import Array, components, length
-from ..geometry.rays import Blockers, Rays
+from ..encodings.probes.directions import spiral
+from ..geometry.rays import Rays, RayScene
+from ..util.arrays import Array, components, length
 from .grid import Grid
 from .validity import survey
 from .volume import State
@@ -26,7 +26,7 @@ class Placed:
 
 
 def place(
-    rays: Blockers,
+    rays: RayScene,
     positions: Array,
     axes: Array,
     cell: Array,

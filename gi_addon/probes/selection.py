@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..geometry.arrays import Array, dot, ranks
+from ..util.arrays import Array, dot, ranks
 
 Resolution = tuple[int, int, int]
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .. import limits
-from ..basis.volumes import STORED
+from ..encodings.probes import STORED
 from ..errors import InputError
-from ..geometry.arrays import Array, length
 from ..settings.probes import CloudEntry, VolumeEntry
+from ..util.arrays import Array, length
 from .cloud import CHANNELS
 from .grid import Grid
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..basis.volumes.directions import AXES, spiral
-from ..geometry.arrays import Array, group_sum, length, slices, unit
-from ..geometry.rays import Blockers, Hits, Rays
+from ..encodings.probes.directions import AXES, spiral
+from ..geometry.rays import Hits, Rays, RayScene
+from ..util.arrays import Array, group_sum, length, slices, unit
 from .grid import NEIGHBOURS, Grid
 
 _RING = np.arange(8) * np.pi / 4 + 0.1
@@ -33,7 +33,7 @@ class Survey:
     exit: Array  # (n, 3) a place in the open within a cell of it; NaN if there is none, or no need
 
 
-def survey(rays: Blockers, positions: Array, axes: Array, cell: Array, clearance: float) -> Survey:
+def survey(rays: RayScene, positions: Array, axes: Array, cell: Array, clearance: float) -> Survey:
     """Look around (n, 3) probes, whose cells have (3,) sides along the columns of `axes`."""
     inside, closed = np.empty((2, len(positions)), bool)
     result = Survey(positions.copy(), inside, closed, np.full_like(positions, np.nan))
@@ -93,14 +93,14 @@ def _step_off(rays: Rays, positions: Array, clearance: float) -> Hits:
     return hits
 
 
-def _enclosed(rays: Blockers, hits: Hits) -> Array:
+def _enclosed(rays: RayScene, hits: Hits) -> Array:
     """Cloth and leaves show their backs too, but not all round, and they are not closed."""
     back = (hits.facing > 0).reshape(-1, _COUNT)
     solid = back & rays.solid[hits.triangle].reshape(-1, _COUNT)
     return (solid.mean(axis=1) >= 0.25) | (back.mean(axis=1) >= 0.75) | (back[:, :8].sum(axis=1) >= 7)
 
 
-def _way_out(rays: Blockers, positions: Array, ways: Array, axes: Array, cell: Array) -> Array:
+def _way_out(rays: RayScene, positions: Array, ways: Array, axes: Array, cell: Array) -> Array:
     """`ways` (n, rays) holds the distance to a back face along each direction."""
     exits, margin = np.full_like(positions, np.nan), _MARGIN * float(cell.min())
     ways[ways > 1 / np.abs(_DIRECTIONS @ axes / cell).max(axis=1)] = np.inf

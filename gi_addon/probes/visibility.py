@@ -6,8 +6,8 @@ normal / distance. A depth alone is wrong between texels by more than a wall is 
 
 import numpy as np
 
-from ..geometry.arrays import Array, dot, length, slices, unit
 from ..geometry.rays import Rays
+from ..util.arrays import Array, dot, length, slices, unit
 
 SIDE = 16
 NORMAL_BIAS = 0.01  # of the smallest cell side; also the depth at which a point is half hidden

@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..basis.volumes import STORED, Encoding
-from ..geometry.arrays import Array
+from ..encodings.probes import STORED, Encoding
+from ..util.arrays import Array
 from .grid import Grid
 from .visibility import NORMAL_BIAS, SIDE, seen
 

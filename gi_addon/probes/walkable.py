@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ..geometry.arrays import Array, unique_rows, unit
 from ..geometry.rays import Rays
 from ..geometry.triangles import area_vectors, areas, interpolate
+from ..util.arrays import Array, unique_rows, unit
 from .validity import clear_between
 
 _UP = np.array([0.0, 0, 1])

@@ -21,7 +21,7 @@ def object_nodes(spare: bool = False) -> list[Any]:
     return list(dict.fromkeys(node for block in shaded for node in nodes.used_nodes(block)))
 
 
-def world_place(node: Any) -> Any:
+def world_place(node: bpy.types.Node) -> Any:
     """The output by which a node tells a place in the world, if it has one in use."""
     if node.type not in _PLACES or (node.type == "TEX_COORD" and not node.object):
         return None
@@ -29,7 +29,7 @@ def world_place(node: Any) -> Any:
     return output if output.is_linked else None
 
 
-def is_anchored(scene: Any) -> bool:
+def is_anchored(scene: bpy.types.Scene) -> bool:
     """Whether the level must be traced where it stands."""
     used, sky = object_nodes(), nodes.used_nodes(scene.world)
     # To the world a position is a direction, so a group that it shares cannot be made good for both.
@@ -38,7 +38,7 @@ def is_anchored(scene: Any) -> bool:
     return shared or fog or any(map(_anchors, used))
 
 
-def _anchors(node: Any) -> bool:
+def _anchors(node: bpy.types.Node) -> bool:
     if node.type == "ATTRIBUTE":
         return bool(node.attribute_type == "INSTANCER")
     if node.type == "VECT_TRANSFORM":

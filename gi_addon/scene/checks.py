@@ -1,7 +1,6 @@
 """Faults in the Blender file that would spoil a bake."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import bpy
 
@@ -13,7 +12,7 @@ from .missing import missing_files, missing_libraries
 from .snapshot import Snapshot
 
 
-def file_notices(scene: Any, snapshot: Snapshot, settings: Settings) -> list[Notice]:
+def file_notices(scene: bpy.types.Scene, snapshot: Snapshot, settings: Settings) -> list[Notice]:
     return [
         *_no_light(scene, snapshot),
         *_wire_objects(snapshot),
@@ -24,7 +23,7 @@ def file_notices(scene: Any, snapshot: Snapshot, settings: Settings) -> list[Not
     ]
 
 
-def _no_light(scene: Any, snapshot: Snapshot) -> Iterator[Notice]:
+def _no_light(scene: bpy.types.Scene, snapshot: Snapshot) -> Iterator[Notice]:
     level, world = snapshot.level, scene.world
     sky = any(map(nodes.emits, nodes.used_nodes(world))) if nodes.node_tree(world) else world and any(world.color)
     lamps = any(lamp.mode != "ignore" and lamp.power and any(lamp.color) for lamp in level.lamps)

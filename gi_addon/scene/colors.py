@@ -7,8 +7,8 @@ import bpy
 import numpy as np
 from mathutils import Color
 
-from ..geometry.arrays import Array, luminance
 from ..store.color_spaces import REC709, is_identity, to_rec709
+from ..util.arrays import Array, luminance
 from . import nodes
 
 _PLAIN = (0.8, 0.8, 0.8, 1.0)
@@ -36,7 +36,7 @@ def material_colors(materials: Mapping[str, Any]) -> dict[str, list[float]]:
     return {"": list(_PLAIN)} | found
 
 
-def _color(material: Any, means: dict[Any, Array]) -> Array:
+def _color(material: bpy.types.Material, means: dict[Any, Array]) -> Array:
     used, fallback = nodes.used_nodes(material), np.array([*material.diffuse_color[:3], 1])
     if not used:
         return fallback
@@ -56,7 +56,7 @@ def _color(material: Any, means: dict[Any, Array]) -> Array:
     return np.append(color, opacity)
 
 
-def _mean(socket: Any, fallback: Array, means: dict[Any, Array]) -> Array:
+def _mean(socket: bpy.types.NodeSocket, fallback: Array, means: dict[Any, Array]) -> Array:
     """(4,) an input's own value, or the mean of the nearest image or colour that feeds it. A number is the fourth."""
     if not socket.is_linked:
         return np.broadcast_to(np.array(socket.default_value), 4)
@@ -73,7 +73,7 @@ def _mean(socket: Any, fallback: Array, means: dict[Any, Array]) -> Array:
     return fallback
 
 
-def _image_mean(image: Any) -> Array:
+def _image_mean(image: bpy.types.Image) -> Array:
     pixels = np.empty(len(image.pixels), np.float32)
     image.pixels.foreach_get(pixels)
     pixels = pixels.reshape(-1, image.channels)[:: len(pixels) // 2**18 | 1]

@@ -6,13 +6,12 @@ another thread holds that lock, and crashes.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import bpy
 
 
 @contextmanager
-def switched_to(scene: Any) -> Iterator[None]:
+def switched_to(scene: bpy.types.Scene) -> Iterator[None]:
     window = bpy.context.window
     home, layer = window.scene, window.view_layer
     # The window keeps its layer by name. With another name, coming home would evaluate the level's first layer too.

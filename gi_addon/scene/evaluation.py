@@ -9,7 +9,7 @@ import bpy
 T = TypeVar("T")
 
 
-def with_render_depsgraph(scene: Any, view_layer: Any, visit: Callable[[Any], T]) -> T:
+def with_render_depsgraph(scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer, visit: Callable[[Any], T]) -> T:
     """Call `visit` from inside a render engine. This changes render settings, so use it on a copy."""
     results: list[T] = []
     errors: list[BaseException] = []
@@ -19,7 +19,7 @@ def with_render_depsgraph(scene: Any, view_layer: Any, visit: Callable[[Any], T]
         bl_label = "GI Baker"
         bl_use_shading_nodes_custom = False
 
-        def render(self, depsgraph: Any) -> None:
+        def render(self, depsgraph: bpy.types.Depsgraph) -> None:
             try:
                 results.append(visit(depsgraph))
             except BaseException as error:  # Blender would print it and carry on
@@ -52,7 +52,7 @@ def with_render_depsgraph(scene: Any, view_layer: Any, visit: Callable[[Any], T]
 
 
 @contextmanager
-def evaluated_alone(scene: Any, objects: Iterable[Any]) -> Iterator[Any]:
+def evaluated_alone(scene: bpy.types.Scene, objects: Iterable[Any]) -> Iterator[Any]:
     """A dependency graph of these objects alone, hidden or not. For a copy of the file: it unhides them."""
     helper = bpy.data.scenes.new("GI Baker helpers")
     helper.frame_current = scene.frame_current

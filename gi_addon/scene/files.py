@@ -3,7 +3,6 @@
 import glob
 import re
 from pathlib import Path
-from typing import Any
 
 import bpy
 
@@ -11,7 +10,7 @@ import bpy
 KINDS = ("images", "volumes", "fonts", "cache_files", "movieclips")
 
 
-def path_of(block: Any, stored: str | None = None) -> Path:
+def path_of(block: bpy.types.ID, stored: str | None = None) -> Path:
     """`stored` is a path that one of the block's nodes holds; by default it is the block's own."""
     library = block.original.library if not isinstance(block, bpy.types.Library) else None
     return Path(
@@ -19,7 +18,7 @@ def path_of(block: Any, stored: str | None = None) -> Path:
     )
 
 
-def files_of(block: Any) -> list[Path]:
+def files_of(block: bpy.types.ID) -> list[Path]:
     """Those that exist: every tile, and every frame of a sequence. None for what is packed."""
     if getattr(block, "packed_file", None) or not block.filepath or getattr(block, "source", "") == "GENERATED":
         return []

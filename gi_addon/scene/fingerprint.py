@@ -9,7 +9,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ..geometry.memo import digest
+from ..util.memo import digest
 from . import nodes
 from .meshes import read, shape_digest
 from .properties import probe_role, saved_settings
@@ -32,10 +32,12 @@ class Fingerprinter:
     def __init__(self) -> None:
         self._known: dict[int, Any] = {}
 
-    def forget(self, block: Any) -> None:
+    def forget(self, block: bpy.types.ID) -> None:
         self._known.pop(block.session_uid, None)
 
-    def take(self, scene: Any, view_layer: Any, variant: Choices | None = None) -> Fingerprint:
+    def take(
+        self, scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer, variant: Choices | None = None
+    ) -> Fingerprint:
         objects, materials, contents = {}, {}, {}
         # Volumes and point clouds are baked even when hidden.
         holders = dict.fromkeys(filter(probe_role, view_layer.objects), "")
@@ -60,13 +62,13 @@ class Fingerprinter:
             "settings": {f"{table}.{key}": value for table in settings for key, value in settings[table].items()},
         }
 
-    def _once(self, block: Any, work: Callable[[Any], Any]) -> Any:
+    def _once(self, block: bpy.types.ID, work: Callable[[Any], Any]) -> Any:
         if block.session_uid not in self._known:
             self._known[block.session_uid] = None  # data-blocks may refer to each other
             self._known[block.session_uid] = work(block)
         return self._known[block.session_uid]
 
-    def _object(self, obj: Any) -> dict[str, Any]:
+    def _object(self, obj: bpy.types.Object) -> dict[str, Any]:
         visibility = obj.visible_camera, obj.visible_shadow, obj.visible_diffuse, obj.is_holdout
         return {
             "type": obj.type,
@@ -85,16 +87,16 @@ class Fingerprinter:
         own = self._values(data, bpy.types.ID)
         return digest(own, self._shader(data) if isinstance(data, bpy.types.Light) else "")
 
-    def _material(self, material: Any) -> str:
+    def _material(self, material: bpy.types.Material) -> str:
         return digest(self._shader(material) or material.diffuse_color[:], self._values(material.gi_baker))
 
-    def _world(self, world: Any) -> str:
+    def _world(self, world: bpy.types.World) -> str:
         return digest(self._shader(world) or world.color[:])
 
-    def _shader(self, block: Any) -> list[Any]:
+    def _shader(self, block: bpy.types.ID) -> list[Any]:
         return [self._node(node) for node in nodes.used_nodes(block)]
 
-    def _node(self, node: Any) -> list[Any]:
+    def _node(self, node: bpy.types.Node) -> list[Any]:
         sockets = [*node.inputs, *node.outputs]
         values = [self._value(getattr(socket, "default_value", None), 0) for socket in sockets]
         links = [
@@ -130,21 +132,21 @@ class Fingerprinter:
         return [self._value(item, depth + 1) for item in value]
 
 
-def fingerprint(scene: Any, view_layer: Any, variant: Choices | None = None) -> Fingerprint:
+def fingerprint(scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer, variant: Choices | None = None) -> Fingerprint:
     return Fingerprinter().take(scene, view_layer, variant)
 
 
-def shader_digest(block: Any) -> str:
+def shader_digest(block: bpy.types.ID) -> str:
     """Of the nodes that a material, lamp or world uses."""
     return digest(Fingerprinter()._shader(block))
 
 
-def pose(obj: Any) -> Any:
+def pose(obj: bpy.types.Object) -> Any:
     """The world matrix without constraints. `matrix_world` is not kept up for objects that the viewport hides."""
     return pose(obj.parent) @ obj.matrix_parent_inverse @ obj.matrix_basis if obj.parent else obj.matrix_basis
 
 
-def rendered_objects(view_layer: Any, variant: Choices | None = None) -> dict[Any, str]:
+def rendered_objects(view_layer: bpy.types.ViewLayer, variant: Choices | None = None) -> dict[Any, str]:
     """The objects that a render shows, each with its collections' bake settings as text."""
     show, hide = (set((variant or {}).get(key, ())) for key in ("show", "hide"))
     found: dict[Any, str] = {}
@@ -154,7 +156,7 @@ def rendered_objects(view_layer: Any, variant: Choices | None = None) -> dict[An
     return found | _within(view_layer.layer_collection.collection, view_layer.layer_collection, "", show, hide)
 
 
-def _within(collection: Any, layer: Any, above: str, show: set[str], hide: set[str]) -> dict[Any, str]:
+def _within(collection: bpy.types.Collection, layer: Any, above: str, show: set[str], hide: set[str]) -> dict[Any, str]:
     names = {collection.name, collection.name_full}
     if names & hide or (layer and layer.exclude) or (collection.hide_render and not names & show):
         return {}

@@ -20,10 +20,10 @@ _LAST_STEP = re.compile(r'(.*?)(?:\.?(\w+)|\["((?:[^"\\]|\\.)*)"\])', re.DOTALL)
 _HANDLERS = ("frame_change", "depsgraph_update", "render_", "object_bake", "composite_", "save_")
 
 
-def freeze_values(scene: Any, view_layer: Any) -> None:
+def freeze_values(scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> None:
     """All but motion, and custom properties, which may steer a rig. Roles and exported characters need those."""
 
-    def curves(animation: Any) -> Iterator[Any]:
+    def curves(animation: bpy.types.AnimData) -> Iterator[Any]:
         every = *keyed_curves(animation), *animation.drivers
         return (curve for curve in every if not curve.data_path.startswith((*MOVING, '["')))
 
@@ -34,7 +34,7 @@ def freeze_values(scene: Any, view_layer: Any) -> None:
         hooks.remove(hook)
 
 
-def freeze_drivers(scene: Any, view_layer: Any) -> None:
+def freeze_drivers(scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> None:
     """The drivers that are left, which may read what the worker is about to change."""
     _freeze(scene, view_layer, lambda animation: animation.drivers)
 
@@ -45,12 +45,17 @@ def drop_animation() -> None:
         block.animation_data_clear()
 
 
-def _freeze(scene: Any, view_layer: Any, curves: Callable[[Any], Iterable[Any]], always: bool = False) -> None:
+def _freeze(
+    scene: bpy.types.Scene,
+    view_layer: bpy.types.ViewLayer,
+    curves: Callable[[Any], Iterable[Any]],
+    always: bool = False,
+) -> None:
     chosen = {block: [c for c in curves(block.animation_data) if not c.mute] for block in _animated(_blocks())}
     if not (always or any(chosen.values())):
         return
 
-    def read(depsgraph: Any) -> dict[Any, dict[str, Any]]:
+    def read(depsgraph: bpy.types.Depsgraph) -> dict[Any, dict[str, Any]]:
         shown = (block for block in _animated(depsgraph.ids) if chosen.get(block.original))
         return {block.original: _values(block, {c.data_path for c in chosen[block.original]}) for block in shown}
 
@@ -77,7 +82,7 @@ def _animated(blocks: Iterable[Any]) -> Iterator[Any]:
                 yield part
 
 
-def _values(block: Any, paths: Iterable[str]) -> dict[str, Any]:
+def _values(block: bpy.types.ID, paths: Iterable[str]) -> dict[str, Any]:
     values = {}
     for path in paths:
         with suppress(ValueError):  # a curve outlives the node or modifier that it was made for
@@ -86,7 +91,7 @@ def _values(block: Any, paths: Iterable[str]) -> dict[str, Any]:
     return values
 
 
-def _write(block: Any, path: str, value: Any) -> None:
+def _write(block: bpy.types.ID, path: str, value: Any) -> None:
     if not (step := _LAST_STEP.fullmatch(path)):
         return
     owner = block.path_resolve(step[1]) if step[1] else block

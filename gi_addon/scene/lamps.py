@@ -2,12 +2,13 @@
 
 from typing import Any
 
+import bpy
 import numpy as np
 
-from ..geometry.arrays import Array, length
 from ..geometry.level import Lamp
 from ..settings.loading import ruled
 from ..settings.schema import Settings
+from ..util.arrays import Array, length
 from . import nodes
 
 REFERENCE_DISTANCE = 3.0  # at which a lamp is judged if it does not fall off with the inverse square, as engines' do
@@ -15,7 +16,7 @@ FADE_ONLY = "gi_baker_fade_only"  # a light's property: its nodes shape its edge
 
 
 def read_lamp(
-    obj: Any, matrix: Array, settings: Settings, name: str, owner: str, source: str, instancer: Any = None
+    obj: bpy.types.Object, matrix: Array, settings: Settings, name: str, owner: str, source: str, instancer: Any = None
 ) -> Lamp:
     """From an evaluated lamp object. Where `plain_gain` cannot tell its gain, that is left at 1."""
     saved, light = obj.original.gi_baker.lamp, obj.data
@@ -44,7 +45,7 @@ def read_lamp(
     )
 
 
-def _focus(light: Any, matrix: Array) -> float:
+def _focus(light: bpy.types.Light, matrix: Array) -> float:
     """How many times as bright an area lamp's spread makes it along its axis, at `REFERENCE_DISTANCE`."""
     half = getattr(light, "spread", np.pi) / 2
     if half > np.radians(89.9):
@@ -56,7 +57,7 @@ def _focus(light: Any, matrix: Array) -> float:
     return float(np.clip(np.pi * REFERENCE_DISTANCE**2 / max(area, 1e-12), 1, slope / (slope - half)))
 
 
-def plain_gain(light: Any) -> tuple[float, ...] | None:
+def plain_gain(light: bpy.types.Light) -> tuple[float, ...] | None:
     """The RGB by which a lamp's nodes scale it, or None if only Cycles can tell."""
     if not getattr(light, "normalize", True):
         return None

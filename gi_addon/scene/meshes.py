@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..geometry.arrays import Array, dot, length, unit
-from ..geometry.memo import digest
 from ..geometry.mesh import Mesh
 from ..geometry.triangles import area_vectors, edges
 from ..settings.names import as_spelled
+from ..util.arrays import Array, dot, length, unit
+from ..util.memo import digest
 
 UNWRAP_NOTE = "gi_baker_unwrap"  # custom property that Unwrap leaves on a mesh
 

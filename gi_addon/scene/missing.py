@@ -23,7 +23,7 @@ _KINDS = {"VOLUME": "volume file", "FONT": "font", "CACHEFILE": "cache file"}
 _FIRST_TILE = 1001
 
 
-def missing_files(scene: Any, snapshot: Snapshot) -> Iterator[Notice]:
+def missing_files(scene: bpy.types.Scene, snapshot: Snapshot) -> Iterator[Notice]:
     reported = set()
     for owner, user, (code, what, why) in _faults(scene, snapshot):
         if what not in reported:
@@ -42,7 +42,7 @@ def missing_libraries() -> Iterator[Notice]:
             yield Notice("missing-library", "", message)
 
 
-def _faults(scene: Any, snapshot: Snapshot) -> Iterator[tuple[str, str, Fault]]:
+def _faults(scene: bpy.types.Scene, snapshot: Snapshot) -> Iterator[tuple[str, str, Fault]]:
     """Each with the object to select, and its user in words."""
     level, frame = snapshot.level, scene.frame_current
     owners = {instance.mesh: instance.owner for instance in reversed(level.instances)}
@@ -68,7 +68,7 @@ def _faults(scene: Any, snapshot: Snapshot) -> Iterator[tuple[str, str, Fault]]:
         yield from ((name, repr(name), fault) for fault in _block_faults(block, read))
 
 
-def _node_faults(node: Any, block: Any, frame: int, read: set[Any]) -> Iterator[Fault]:
+def _node_faults(node: bpy.types.Node, block: bpy.types.ID, frame: int, read: set[Any]) -> Iterator[Fault]:
     if node.type in ("TEX_IES", "SCRIPT") and node.mode == "EXTERNAL":
         path = path_of(node.id_data, node.filepath)
         if node.type == "TEX_IES" and not path.is_file():
@@ -90,7 +90,7 @@ def _frame_shown(user: Any, frame: int) -> int:
     return ((place - 1) % length + 1 if user.use_cyclic else min(max(place, 0), length)) + user.frame_offset
 
 
-def _image_faults(image: Any, frame: int | None, read: set[Any]) -> Iterator[Fault]:
+def _image_faults(image: bpy.types.Image, frame: int | None, read: set[Any]) -> Iterator[Fault]:
     """`read` holds what has been looked at already. Without a frame, any file of a sequence will do."""
     key = image, image.source == "SEQUENCE" and frame
     if key in read or image.source in ("GENERATED", "VIEWER") or image.is_dirty:
@@ -143,11 +143,11 @@ def _is_image(path: Path) -> bool:
         bpy.data.images.remove(image)
 
 
-def _loads(image: Any) -> bool:
+def _loads(image: bpy.types.Image) -> bool:
     return image.size[0] > 0 or image.type == "MULTILAYER"
 
 
-def _absent_tiles(node: Any, material: Any, mesh: Mesh) -> Iterator[Fault]:
+def _absent_tiles(node: bpy.types.Node, material: bpy.types.Material, mesh: Mesh) -> Iterator[Fault]:
     """Tiles that faces lie on and the image does not list, as when a file was gone before the image was opened."""
     if node.type != "TEX_IMAGE" or not node.image or node.image.source != "TILED":
         return
@@ -183,7 +183,7 @@ def _shaping_blocks(objects: dict[str, Any]) -> Iterator[tuple[str, Any]]:
                 yield name, block
 
 
-def _block_faults(block: Any, read: set[Any]) -> Iterator[Fault]:
+def _block_faults(block: bpy.types.ID, read: set[Any]) -> Iterator[Fault]:
     if block.id_type == "IMAGE":
         yield from _image_faults(block, None, read)
     elif block.id_type in _KINDS and block.filepath not in ("", "<builtin>"):

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
+import bpy
 import numpy as np
 
 MOVING = ("location", "rotation_", "scale", "delta_", "pose.", "key_blocks", "eval_time", "constraints")
 
 
-def is_animated(obj: Any, seen: frozenset[Any] = frozenset()) -> bool:
+def is_animated(obj: bpy.types.Object, seen: frozenset[Any] = frozenset()) -> bool:
     """True if it is keyed, or follows something that is."""
     if obj is None or obj in seen:
         return False
@@ -19,7 +20,7 @@ def is_animated(obj: Any, seen: frozenset[Any] = frozenset()) -> bool:
     return any(is_animated(leader, seen | {obj}) for leader in leaders)
 
 
-def _is_keyed(block: Any) -> bool:
+def _is_keyed(block: bpy.types.ID) -> bool:
     animation = getattr(block, "animation_data", None)
     if animation is None:
         return False
@@ -29,7 +30,7 @@ def _is_keyed(block: Any) -> bool:
     return any(map(_varies, keyed_curves(animation)))
 
 
-def keyed_curves(animation: Any) -> Iterator[Any]:
+def keyed_curves(animation: bpy.types.AnimData) -> Iterator[Any]:
     """The curves of a block's action, and of its NLA strips."""
     strips = [strip for track in animation.nla_tracks for strip in track.strips]
     for strip in strips:
@@ -49,7 +50,7 @@ def _curves(user: Any) -> Iterator[Any]:
                 yield from bag.fcurves
 
 
-def _varies(curve: Any) -> bool:
+def _varies(curve: bpy.types.FCurve) -> bool:
     """A lone key, or keys that all agree, move nothing; importers leave many of those."""
     if curve.mute or not curve.data_path.startswith(MOVING):
         return False

@@ -3,17 +3,19 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import bpy
+
 from ..geometry.level import Surface
 
 CLEAR_NODES = ("BSDF_GLASS", "BSDF_REFRACTION")
 
 
-def node_tree(block: Any) -> Any:
+def node_tree(block: bpy.types.ID) -> Any:
     """The tree that Cycles uses for a material, world or light, or None."""
     return block.node_tree if block is not None and block.use_nodes else None
 
 
-def output_node(block: Any) -> Any:
+def output_node(block: bpy.types.ID) -> Any:
     tree = node_tree(block)
     return tree and tree.get_output_node("CYCLES")
 
@@ -35,12 +37,12 @@ def upstream(sockets: Iterable[Any], muted: bool = False) -> Iterator[Any]:
             yield node
 
 
-def used_nodes(block: Any) -> list[Any]:
+def used_nodes(block: bpy.types.ID) -> list[Any]:
     output = output_node(block)
     return [output, *upstream(output.inputs)] if output else []
 
 
-def may_differ(socket: Any, value: float) -> bool:
+def may_differ(socket: bpy.types.NodeSocket, value: float) -> bool:
     """Whether a value or colour input can be anything but `value`."""
     if socket.is_linked:
         return True
@@ -48,13 +50,13 @@ def may_differ(socket: Any, value: float) -> bool:
     return any(part != value for part in (current[:3] if socket.type == "RGBA" else [current]))
 
 
-def implicit_emissions(node: Any) -> list[Any]:
+def implicit_emissions(node: bpy.types.Node) -> list[Any]:
     """Links that feed a colour into a shader input, which Cycles renders as emission."""
     shaders = [socket for socket in node.inputs if socket.type == "SHADER"]
     return [link for socket in shaders for link in socket.links if link.from_socket.type != "SHADER"]
 
 
-def emits(node: Any) -> bool:
+def emits(node: bpy.types.Node) -> bool:
     if node.type in ("EMISSION", "BACKGROUND"):
         return may_differ(node.inputs["Color"], 0) and may_differ(node.inputs["Strength"], 0)
     if node.type == "PRINCIPLED_VOLUME" and may_differ(node.inputs["Blackbody Intensity"], 0):
@@ -64,13 +66,13 @@ def emits(node: Any) -> bool:
     return bool(implicit_emissions(node))
 
 
-def transmits(node: Any) -> bool:
+def transmits(node: bpy.types.Node) -> bool:
     return node.type in CLEAR_NODES or (
         node.type == "BSDF_PRINCIPLED" and may_differ(node.inputs["Transmission Weight"], 0)
     )
 
 
-def even_color(world: Any) -> tuple[float, ...] | None:
+def even_color(world: bpy.types.World) -> tuple[float, ...] | None:
     """A world's radiance, if it is plainly the same in all directions."""
     used = used_nodes(world)
     if len(used) < 2:
@@ -80,7 +82,7 @@ def even_color(world: Any) -> tuple[float, ...] | None:
     return None
 
 
-def describe(material: Any) -> Surface:
+def describe(material: bpy.types.Material) -> Surface:
     nodes = used_nodes(material)
     if not nodes:
         return Surface()

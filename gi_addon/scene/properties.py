@@ -141,12 +141,12 @@ def unregister() -> None:
         bpy.utils.unregister_class(group)
 
 
-def saved_settings(scene: Any) -> dict[str, dict[str, Any]]:
+def saved_settings(scene: bpy.types.Scene) -> dict[str, dict[str, Any]]:
     """The scene's settings, in the form of a config file."""
     return {name: _saved(getattr(scene.gi_baker, name), section) for name, section in TABLES.items()}
 
 
-def saved_variants(scene: Any) -> dict[str, list[dict[str, Any]]]:
+def saved_variants(scene: bpy.types.Scene) -> dict[str, list[dict[str, Any]]]:
     """The scene's variants, in the form of a config file."""
 
     def names(variant: Any, shown: bool) -> list[str]:
@@ -156,18 +156,18 @@ def saved_variants(scene: Any) -> dict[str, list[dict[str, Any]]]:
     return {"variants": [{"name": v.name, "show": names(v, True), "hide": names(v, False)} for v in saved]}
 
 
-def saved_entry(obj: Any, section: type) -> Any:
+def saved_entry(obj: bpy.types.Object, section: type) -> Any:
     """The `VolumeEntry` or `CloudEntry` of an object."""
     return section(name=obj.name, **_saved(obj.gi_baker.probes, section))
 
 
-def probe_role(obj: Any) -> str:
+def probe_role(obj: bpy.types.Object) -> str:
     """Either "volume" or "cloud", or "" for an ordinary object."""
     role = obj.gi_baker.probes.role
     return role if obj.type in {"volume": ("EMPTY", "LIGHT_PROBE"), "cloud": ("EMPTY", "MESH")}.get(role, ()) else ""
 
 
-def meters_per_unit(scene: Any) -> float:
+def meters_per_unit(scene: bpy.types.Scene) -> float:
     units = scene.unit_settings
     return 1.0 if units.system == "NONE" else _as_typed(units.scale_length)
 

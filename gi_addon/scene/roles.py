@@ -29,7 +29,7 @@ class Role:
 class Roles(dict[Any, Role]):
     """Original object → role, worked out on first use."""
 
-    def __init__(self, scene: Any, settings: Settings) -> None:
+    def __init__(self, scene: bpy.types.Scene, settings: Settings) -> None:
         self._rules = settings.objects
         self._holders: dict[Any, list[Any]] = defaultdict(list)
         for collection in dict.fromkeys([*scene.collection.children_recursive, *bpy.data.collections]):
@@ -37,10 +37,10 @@ class Roles(dict[Any, Role]):
                 self._holders[member].append(collection)
         self._props = {obj.data for obj in bpy.data.objects if obj.data and self._wants_volume(obj)}
 
-    def _wants_volume(self, obj: Any) -> bool:
+    def _wants_volume(self, obj: bpy.types.Object) -> bool:
         return ruled(self._rules, obj.name).get("ao_volume", obj.gi_baker.ao_volume)
 
-    def __missing__(self, obj: Any) -> Role:
+    def __missing__(self, obj: bpy.types.Object) -> Role:
         values = self._saved(obj)
         values |= {"lod_group": obj.gi_baker.lod_group, "lod_level": obj.gi_baker.lod_level}
         rules = ruled(self._rules, obj.name)
@@ -54,7 +54,7 @@ class Roles(dict[Any, Role]):
         self[obj] = Role(mode, animated, values["density"], cast, values.get("keep_uvs"), lod, prop)
         return self[obj]
 
-    def _saved(self, block: Any) -> dict[str, Any]:
+    def _saved(self, block: bpy.types.ID) -> dict[str, Any]:
         """The innermost choice wins, and densities multiply. Of two collections, the first with a choice counts."""
         inherited = (self._saved(holder) for holder in self._holders.get(block, ()))
         values = next((found for found in inherited if found != {"density": 1}), {"density": 1.0})
@@ -68,7 +68,7 @@ class Roles(dict[Any, Role]):
         return values
 
 
-def _lod_by_name(obj: Any) -> tuple[str, int] | None:
+def _lod_by_name(obj: bpy.types.Object) -> tuple[str, int] | None:
     """Rock_LOD1 is level 1 of Rock, and so are its children."""
     while obj is not None:
         name = re.sub(r"\.\d{3}$", "", obj.name)

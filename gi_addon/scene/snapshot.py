@@ -8,12 +8,12 @@ import bpy
 import numpy as np
 
 from .. import limits
-from ..geometry.arrays import Array, length, unit
 from ..geometry.level import Instance, Lamp, Level, Surface
-from ..geometry.memo import digest
 from ..geometry.mesh import Mesh
 from ..geometry.triangles import area_vectors
 from ..settings.schema import Settings
+from ..util.arrays import Array, length, unit
+from ..util.memo import digest
 from . import nodes
 from .anchoring import is_anchored
 from .evaluation import with_render_depsgraph
@@ -44,11 +44,13 @@ class Snapshot:
     instanced_probes: list[tuple[str, Any, Array]]  # volumes and clouds in instances: name, object and matrix
 
 
-def take_snapshot(scene: Any, view_layer: Any, settings: Settings, lamps_only: bool = False) -> Snapshot:
+def take_snapshot(
+    scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer, settings: Settings, lamps_only: bool = False
+) -> Snapshot:
     return with_render_depsgraph(scene, view_layer, _Reader(scene, view_layer, settings, lamps_only).read)
 
 
-def link_states(collection: Any) -> dict[Any, str]:
+def link_states(collection: bpy.types.Collection) -> dict[Any, str]:
     """Each object's state in a light-linking collection. Its own entry beats its collection's."""
     states: dict[Any, str] = {}
     for child, entry in zip(collection.children, collection.collection_children, strict=True):
@@ -59,7 +61,9 @@ def link_states(collection: Any) -> dict[Any, str]:
 
 
 class _Reader:
-    def __init__(self, scene: Any, view_layer: Any, settings: Settings, lamps_only: bool) -> None:
+    def __init__(
+        self, scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer, settings: Settings, lamps_only: bool
+    ) -> None:
         self._scene, self._view_layer, self._settings, self._lamps_only = scene, view_layer, settings, lamps_only
         self._roles = Roles(scene, settings)
         self._names: dict[Any, str] = {}
@@ -71,7 +75,7 @@ class _Reader:
         self._left_out: dict[str, str] = {}
         self._probes: list[tuple[str, Any, Array]] = []
 
-    def read(self, depsgraph: Any) -> Snapshot:
+    def read(self, depsgraph: bpy.types.Depsgraph) -> Snapshot:
         shown, lamps, top_level = [], [], {}
         triangles = 0
         for entry in depsgraph.object_instances:
@@ -110,14 +114,14 @@ class _Reader:
                 self._left_out.setdefault(self._name(source), "it has no faces")
         return self._assemble(shown, lamps, list(top_level))
 
-    def _name(self, obj: Any) -> str:
+    def _name(self, obj: bpy.types.Object) -> str:
         """Its name, with its library's added where a local object has the same."""
         if obj not in self._names:
             clash = obj.library and bpy.data.objects.get(obj.name) != obj
             self._names[obj] = obj.name_full if clash else obj.name
         return self._names[obj]
 
-    def _material(self, material: Any) -> str:
+    def _material(self, material: bpy.types.Material) -> str:
         if material is None:
             return ""
         name = material.name_full
@@ -126,7 +130,7 @@ class _Reader:
             self._surfaces[name] = nodes.describe(material.original)
         return name
 
-    def _placed_mesh(self, obj: Any, matrix: Array) -> tuple[int, Array] | None:
+    def _placed_mesh(self, obj: bpy.types.Object, matrix: Array) -> tuple[int, Array] | None:
         materials = tuple(self._material(slot.material) for slot in obj.material_slots) or ("",)
         key = obj.data.as_pointer(), materials
         if key not in self._by_pointer:

@@ -28,7 +28,7 @@ def everything(variants: Sequence[Variant]) -> Variant:
     return Variant("all", tuple(dict.fromkeys(name for variant in variants for name in variant.show)))
 
 
-def apply(scene: Any, view_layer: Any, variant: Variant) -> ExitStack:
+def apply(scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer, variant: Variant) -> ExitStack:
     """In a copy of the file. Closing the result takes it back."""
     undo, shown = ExitStack(), collections(variant, variant.show)
     undo.callback(view_layer.update)

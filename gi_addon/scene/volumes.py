@@ -8,7 +8,6 @@ import bpy
 import numpy as np
 
 from ..errors import InputError
-from ..geometry.arrays import Array
 from ..geometry.level import Level
 from ..geometry.mesh import transform_points
 from ..probes.grid import Grid
@@ -25,6 +24,7 @@ from ..probes.sources import (
 from ..settings.names import as_spelled
 from ..settings.probes import CloudEntry, VolumeEntry
 from ..settings.schema import Settings
+from ..util.arrays import Array
 from .evaluation import evaluated_alone
 from .meshes import read, read_triangles
 from .properties import meters_per_unit, probe_role, saved_entry
@@ -34,23 +34,23 @@ AUTOMATIC = "auto"  # as `walkable`, and as the name of the volume that places i
 _TEXELS_PER_PROBE = 100  # of the preset's budget
 
 
-def half_side(obj: Any) -> float:
+def half_side(obj: bpy.types.Object) -> float:
     """An Empty is drawn at its display size; Blender's light-probe volume spans −1 to 1."""
     return obj.empty_display_size if obj.type == "EMPTY" else 1.0
 
 
-def box_of(obj: Any, matrix: Any = None) -> Box:
+def box_of(obj: bpy.types.Object, matrix: Any = None) -> Box:
     matrix = np.array(obj.matrix_world if matrix is None else matrix, float)
     matrix[:3, :3] *= half_side(obj)
     return Box.of_matrix(np.nan_to_num(matrix))
 
 
-def entry_of(obj: Any) -> Any:
+def entry_of(obj: bpy.types.Object) -> Any:
     """The `VolumeEntry` or `CloudEntry` that an object's saved settings amount to."""
     return saved_entry(obj, VolumeEntry if probe_role(obj) == "volume" else CloudEntry)
 
 
-def grid_of(obj: Any, scene: Any) -> Grid | None:
+def grid_of(obj: bpy.types.Object, scene: bpy.types.Scene) -> Grid | None:
     """A volume's grid, or the region that a cloud is scattered in. Raises `InputError` if it cannot be baked."""
     if obj.type == "MESH":
         return None
@@ -58,7 +58,7 @@ def grid_of(obj: Any, scene: Any) -> Grid | None:
     return make(entry_of(obj), box_of(obj), meters_per_unit(scene))
 
 
-def cost_of(obj: Any, scene: Any) -> tuple[int, int]:
+def cost_of(obj: bpy.types.Object, scene: bpy.types.Scene) -> tuple[int, int]:
     """How many probes an object asks for at most, and their bytes."""
     count = len(grid_of(obj, scene) or obj.data.vertices)
     return count, count * probe_bytes(entry_of(obj))
@@ -73,7 +73,9 @@ def scene_box(level: Level) -> Box | None:
     )
 
 
-def read_sources(scene: Any, view_layer: Any, snapshot: Snapshot, settings: Settings) -> Sources:
+def read_sources(
+    scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer, snapshot: Snapshot, settings: Settings
+) -> Sources:
     """Everything that asks for probes: objects, whether hidden or not, instances of such, and the config."""
     level, unit = snapshot.level, snapshot.level.meters_per_unit
     placed = [(obj.name, obj, None) for obj in view_layer.objects if probe_role(obj)] + snapshot.instanced_probes
@@ -131,7 +133,7 @@ def _mesh_object(name: str, user: str, what: str) -> Any:
     return obj
 
 
-def _vertices(obj: Any, matrix: Array | None = None) -> Array:
+def _vertices(obj: bpy.types.Object, matrix: Array | None = None) -> Array:
     points = read(obj.data.vertices, "co", np.float32, 3).astype(float)
     points = transform_points(points, np.array(obj.matrix_world if matrix is None else matrix))
     return points[np.isfinite(points).all(axis=1)]

@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 
 
-def add_node(tree: Any, kind: str, *inputs: Any, **properties: Any) -> Any:
+def add_node(tree: bpy.types.NodeTree, kind: str, *inputs: Any, **properties: Any) -> Any:
     """The outputs of a new node, whose first inputs are these values or outputs."""
     node = tree.nodes.new(f"ShaderNode{kind}")
     for item in properties.items():
@@ -18,7 +18,7 @@ def add_node(tree: Any, kind: str, *inputs: Any, **properties: Any) -> Any:
     return node.outputs
 
 
-def empty_tree(block: Any) -> Any:
+def empty_tree(block: bpy.types.ID) -> Any:
     """Of a new material or world."""
     block.use_nodes = True
     block.node_tree.nodes.clear()

@@ -26,7 +26,7 @@ PRESETS = {
 
 
 @dataclass(frozen=True)
-class Bake:
+class BakeSettings:
     quality: str = option(
         "preview",
         str,
@@ -301,14 +301,14 @@ class MaterialRule:
     )
 
 
-TABLES: dict[str, type] = {"bake": Bake, "lightmaps": Lightmaps, "placement": Placement, "export": Export}
+TABLES: dict[str, type] = {"bake": BakeSettings, "lightmaps": Lightmaps, "placement": Placement, "export": Export}
 RULES: dict[str, type] = {"objects": ObjectRule, "lamps": LampRule, "materials": MaterialRule}
 LISTS: dict[str, type] = RULES | {"volumes": VolumeEntry, "probes": CloudEntry, "variants": Variant}
 
 
 @dataclass(frozen=True)
 class Settings:
-    bake: Bake = Bake()
+    bake: BakeSettings = BakeSettings()
     lightmaps: Lightmaps = Lightmaps()
     placement: Placement = field(default_factory=Placement)
     export: Export = field(default_factory=Export)

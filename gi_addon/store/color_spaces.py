@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..geometry.arrays import Array
+from ..util.arrays import Array
 
 REC709 = "Linear Rec.709"
 

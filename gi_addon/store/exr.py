@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError
-from ..geometry.arrays import Array
-from ..geometry.threads import in_threads
+from ..util.arrays import Array
+from ..util.threads import in_threads
 
 _LARGEST = float(np.finfo(np.float16).max)
 _MAGIC = struct.pack("<2i", 20000630, 2)

@@ -15,10 +15,10 @@ from pathlib import Path
 
 from ..errors import BakeError, InputError, Notice
 from ..settings.names import canonical
-from . import cache, disk
-from .lock import LockedFolder
+from ..util import cache, disk
+from ..util.lock import LockedFolder
 from .manifest import NAME, Manifest, file_entries, read_manifest, reading, write_manifest
-from .ownership import ELSEWHERE, REPLACES, SUBFOLDERS, WORK, Holdings
+from .ownership import ELSEWHERE, REPLACES, SUBFOLDERS, WORK, OwnedFiles
 
 _VARIANTS = "variants"
 _INTERIM = "interim.json"
@@ -43,8 +43,8 @@ def variant_name(variant: str) -> str:
     return f"{_VARIANTS}/{canonical(variant)}"
 
 
-def claimed_folder(staging: Path) -> Path:
-    """The bake folder that a `Claim`'s staging folder will replace."""
+def target_folder(staging: Path) -> Path:
+    """The bake folder that a `StagedBake`'s staging folder will replace."""
     return staging.parents[1]
 
 
@@ -61,7 +61,7 @@ def seal(staging: Path, manifest: Manifest) -> None:
         manifest["warnings"] = [w for w in manifest["warnings"] if w["code"] not in (_UNFINISHED.code, _BACKED_UP)]
     old: set[str] = set()
     with suppress(InputError):  # `commit` refuses, and keeps the bake
-        old = Holdings(claimed_folder(staging)).names
+        old = OwnedFiles(target_folder(staging)).names
     _write_manifests(staging, manifest, old)
     for path in filter(Path.is_file, staging.rglob("*")):
         with suppress(PermissionError):  # a scanner's hold is no reason to lose the bake
@@ -81,7 +81,7 @@ def _warned(manifest: Manifest, notice: Notice) -> Manifest:
     return manifest | {"warnings": [*manifest.get("warnings", ()), asdict(notice)]}
 
 
-class Claim:
+class StagedBake:
     """The sole right to bake into a folder, and a staging folder inside it."""
 
     def __init__(self, folder: Path, scene: Path | None = None) -> None:
@@ -95,7 +95,7 @@ class Claim:
                 self._lock = LockedFolder(self.folder, WORK, "bake")
                 stack.callback(self._lock.release)
                 self.staging = disk.new_name(self._lock.work, "bake-")
-                Holdings(self.folder).require_room(["scene.glb"], scene)
+                OwnedFiles(self.folder).require_room(["scene.glb"], scene)
                 self._sweep()
                 self.staging.mkdir()
                 stack.pop_all()
@@ -109,7 +109,7 @@ class Claim:
         try:
             manifest = read_manifest(self.staging)
             names = [table[key] for table, key in file_entries(manifest)]
-            old = Holdings(self.folder)
+            old = OwnedFiles(self.folder)
             if doubtful := old.require_room(names, self._scene):
                 manifest = self._back_up(manifest, doubtful, old.names)
             disk.move(self.staging / _INTERIM, self.folder / NAME)
@@ -135,7 +135,7 @@ class Claim:
 
     def clear(self) -> None:
         """Delete the files that the manifest names, and the cache."""
-        old = Holdings(self.folder)
+        old = OwnedFiles(self.folder)
         if old.damaged and not old.names:
             raise InputError(f"{self.folder / NAME} is damaged, so its files are not known; bake again, then clear")
         try:
@@ -178,7 +178,7 @@ def clear_bake(folder: Path) -> None:
         variants = [folder / entry["folder"] for entry in read_manifest(folder).get("variants", ())]
     own = [path for path in variants if path.parent == folder / _VARIANTS and path.name != ".."]
     for level in (*(path for path in own if (path / NAME).exists() and not _variant_link(path)), folder):
-        claim = Claim(level)
+        claim = StagedBake(level)
         try:
             claim.clear()
         finally:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..geometry.arrays import Array
+from ..util.arrays import Array
 
 # Blender's (x, y, z) is glTF's (x, z, −y).
 TO_GLTF = np.array([(1, 0, 0, 0), (0, 0, 1, 0), (0, -1, 0, 0), (0, 0, 0, 1)], np.float32)

@@ -9,7 +9,7 @@ from typing import Any
 from zipfile import BadZipFile
 
 from ..errors import InputError
-from .disk import patiently
+from ..util.disk import patiently
 
 NAME = "manifest.json"
 FORMAT = "gi-bake"

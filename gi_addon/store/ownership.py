@@ -8,7 +8,7 @@ from pathlib import Path
 from ..errors import InputError
 from ..settings.option import options
 from ..settings.schema import Lightmaps
-from . import disk
+from ..util import disk
 from .manifest import NAME, DamagedManifestError, NewerFormatError, file_entries, read_manifest
 
 WORK = ".gi-work"
@@ -24,7 +24,7 @@ _OURS = re.compile(
 _STAGED = re.compile(rf"{re.escape(WORK)}/(bake-\w+)/(.+)")
 
 
-class Holdings:
+class OwnedFiles:
     """What a folder's manifest says is the bake's. Refuses the manifest of a newer format."""
 
     def __init__(self, folder: Path) -> None:

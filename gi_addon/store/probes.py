@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ..basis.volumes import STORED, luminance_cube
 from ..dynamic import atmosphere, propagation
 from ..dynamic.atmosphere import Sky
 from ..dynamic.transfer import Transfer
-from ..geometry.arrays import Array
+from ..encodings.probes import STORED, luminance_cube
 from ..probes import cloud, visibility
 from ..probes.cloud import Cloud
 from ..probes.grid import Grid
 from ..probes.volume import State, Volume
+from ..util.arrays import Array
 from .folder import probes_name
 from .manifest import inside
 
@@ -76,8 +76,8 @@ def read_volume(entry: Entry, folder: Path, whole: bool = False) -> Volume:
         require(arrays["row"], (len(grid),), rows)
         require(arrays["fixed"], (rows, 9, 3))
         require(arrays["bounce"][..., 0, 0], (rows, len(atmosphere.beams())))
-        require(arrays["open"], (rows, len(atmosphere.WAYS) // 8))
-        require(arrays["sky"], atmosphere.WAYS.shape)
+        require(arrays["open"], (rows, len(atmosphere.SKY_DIRECTIONS) // 8))
+        require(arrays["sky"], atmosphere.SKY_DIRECTIONS.shape)
     for level, walls in enumerate(blockers_of(volume)):
         require(walls, (*propagation.padded(grid, level).resolution[::-1], 3))
     return volume

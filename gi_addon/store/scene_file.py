@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..geometry.arrays import Array, members, unique_rows
 from ..geometry.level import Level
 from ..geometry.mesh import Mesh
+from ..util.arrays import Array, members, unique_rows
 from .glb import TO_GLTF, Glb
 
 LIGHT_INDEX = "_LIGHT_INDEX"  # a vertex's texel in the vertex lightmap, counted row by row

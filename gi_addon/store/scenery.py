@@ -4,14 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ..dynamic.scenery import Scenery
+from ..dynamic.scenery import AlbedoScene
 from ..geometry.mesh import transform_points
 from ..geometry.rays import Rays
 from .glb import TO_GLTF, Glb
 from .manifest import Manifest, inside
 
 
-def read_scenery(folder: Path, manifest: Manifest) -> Scenery:
+def read_albedo_scene(folder: Path, manifest: Manifest) -> AlbedoScene:
     glb, known = Glb.read(inside(folder, manifest["scene"])), manifest["material_colors"]
     origin = np.mean([entry["center"] for entry in manifest["volumes"]], axis=0)
     names = {number: material["name"] for number, material in enumerate(glb.document.get("materials", ()))}
@@ -25,4 +25,4 @@ def read_scenery(folder: Path, manifest: Manifest) -> Scenery:
                 corners.append(points.astype(np.float32)[glb.accessor(primitive["indices"]).reshape(-1, 3)])
                 color = known.get(names.get(primitive.get("material")), known[""])
                 colors.append(np.tile(color, (len(corners[-1]), 1)))
-    return Scenery(Rays(np.concatenate(corners)), np.vstack([*colors, np.zeros(4)], dtype=np.float32), origin)
+    return AlbedoScene(Rays(np.concatenate(corners)), np.vstack([*colors, np.zeros(4)], dtype=np.float32), origin)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import BakeError, InputError
-from ..export.driver import export
+from ..exporting.driver import export
 from ..settings.export import Export
 from ..store.manifest import NAME, baked_variants, read_manifest
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ..basis import LAYERS
-from ..geometry.arrays import Array
+from ..encodings.layers import LAYERS
 from ..geometry.topology import borders, uv_islands
 from ..store.exr import read_exr
 from ..store.glb import TO_GLTF, Glb
 from ..store.manifest import inside, read_manifest
-from ..store.movers import Movers
+from ..store.occluders import DynamicOccluders
 from ..store.scene_file import LIGHT_INDEX
+from ..util.arrays import Array
 from . import upload
 from .materials import Material, Materials
 from .probe_light import ProbeLight
@@ -65,8 +65,8 @@ class BakedLevel:
         return Glb.read(inside(self.folder, self.manifest["scene"]))
 
     @cached_property
-    def movers(self) -> Movers:
-        return Movers.read(self.manifest, self.folder)
+    def movers(self) -> DynamicOccluders:
+        return DynamicOccluders.read(self.manifest, self.folder)
 
     @cached_property
     def materials(self) -> Materials:

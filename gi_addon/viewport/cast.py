@@ -4,15 +4,16 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+import bpy
 import numpy as np
 
 from ..atlas.density import automatic_density
-from ..geometry.arrays import Array, members
 from ..geometry.triangles import area_vectors
 from ..scene.meshes import read_mesh
 from ..scene.properties import saved_settings
 from ..scene.roles import Roles
 from ..settings.loading import resolve
+from ..util.arrays import Array, members
 from . import upload
 from .baked import BakedLevel, Piece, piece
 from .changes import Changes
@@ -101,14 +102,14 @@ class Meshes:
     def forget(self, objects: set[int]) -> None:
         self._shapes = {key: shape for key, shape in self._shapes.items() if shape.users.isdisjoint(objects)}
 
-    def add(self, cast: Cast, depsgraph: Any, objects: list[Any], with_density: bool) -> None:
+    def add(self, cast: Cast, depsgraph: bpy.types.Depsgraph, objects: list[Any], with_density: bool) -> None:
         placed = self._place(depsgraph, objects)
         densities = _densities(cast, depsgraph.scene.original, placed) if with_density else np.zeros(len(placed))
         for rows in members(np.array([id(shape) for shape, *_ in placed], np.uint64)):
             rectangles = np.outer(densities[rows], (1, 0, 0, 0))
             cast.add(placed[rows[0]][0].pieces, None, [placed[row][1] for row in rows], rectangles)
 
-    def _place(self, depsgraph: Any, objects: list[Any]) -> list[tuple[Shape, Array, Any, Any]]:
+    def _place(self, depsgraph: bpy.types.Depsgraph, objects: list[Any]) -> list[tuple[Shape, Array, Any, Any]]:
         """Each instance's shape, matrix, owner and source."""
         placed = []
         for obj in objects:
@@ -126,7 +127,7 @@ class Meshes:
                     )
         return [row for row in placed if row[0].pieces]
 
-    def _shape(self, obj: Any, owner: Any, source: Any) -> Shape:
+    def _shape(self, obj: bpy.types.Object, owner: Any, source: Any) -> Shape:
         worn = [slot.material and slot.material.original for slot in obj.material_slots] or [None]
         key = obj.data.as_pointer() if obj.type == "MESH" else obj.as_pointer(), *(m and m.name_full for m in worn)
         if key not in self._shapes:
@@ -134,7 +135,7 @@ class Meshes:
         self._shapes[key].users.update((owner.session_uid, source.session_uid))
         return self._shapes[key]
 
-    def _read(self, obj: Any, worn: list[Any]) -> Shape:
+    def _read(self, obj: bpy.types.Object, worn: list[Any]) -> Shape:
         try:
             data = obj.to_mesh()
             if not data or not data.polygons:
@@ -154,11 +155,11 @@ class Meshes:
         return Shape(pieces, area_vectors(mesh.positions), set())
 
 
-def _scatters(obj: Any) -> bool:
+def _scatters(obj: bpy.types.Object) -> bool:
     return any(modifier.type in ("NODES", "PARTICLE_SYSTEM") for modifier in obj.modifiers)
 
 
-def _densities(cast: Cast, scene: Any, placed: list[tuple[Shape, Array, Any, Any]]) -> Array:
+def _densities(cast: Cast, scene: bpy.types.Scene, placed: list[tuple[Shape, Array, Any, Any]]) -> Array:
     """Each instance's texels per Blender unit under the present settings; 0 where it would get no lightmap."""
     settings, units = resolve([saved_settings(scene)]), scene.unit_settings
     roles, meters = Roles(scene, settings), 1.0 if units.system == "NONE" else units.scale_length

@@ -7,7 +7,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ..geometry.arrays import Array
+from ..util.arrays import Array
 from . import upload
 
 # Three steps a stop, with one at exactly 1, where Standard clips. gi_display undoes this curve.
@@ -34,7 +34,7 @@ class Display:
         self._exposure = -1.0
         self._table = upload.texture(np.zeros((1, 1, 1, 4)))
 
-    def follow(self, scene: Any) -> "Display":
+    def follow(self, scene: bpy.types.Scene) -> "Display":
         view = scene.view_settings
         # Curves come before the exposure; without them, dragging the exposure needs no new table.
         curves = _curves(view.curve_mapping) if view.use_curve_mapping else None

@@ -6,18 +6,18 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ..geometry.arrays import Array, length
 from ..geometry.mesh import transform_points
-from ..scene import figures
+from ..scene import characters
 from ..scene.fingerprint import pose
 from ..store.manifest import Manifest
-from ..store.movers import Movers
+from ..store.occluders import DynamicOccluders
+from ..util.arrays import Array, length
 from . import upload
 
 _MOST = 64  # of each; every pixel visits them all
 
 
-def occluder_table(movers: Movers, manifest: Manifest, shown: dict[str, Any], names: dict[str, str]) -> Any:
+def occluder_table(movers: DynamicOccluders, manifest: Manifest, shown: dict[str, Any], names: dict[str, str]) -> Any:
     """None if there are none. `names` maps an object's name in the bake to that among the `shown` objects."""
     boxes, shapes = [], list(_capsules(manifest, shown))[:_MOST]
     for number, matrix in list(_props(manifest, shown, names))[:_MOST]:
@@ -52,12 +52,12 @@ def _capsules(manifest: Manifest, shown: dict[str, Any]) -> Iterator[Array]:
     """A figure's Empties count as they are now, so editing them needs no bake."""
     if not bpy.data.armatures:
         return
-    worn = {figures.armature_of(obj) for obj in shown.values() if obj.type == "MESH"} - {None}
+    worn = {characters.armature_of(obj) for obj in shown.values() if obj.type == "MESH"} - {None}
     fitted = {entry["name"]: entry["capsules"] for entry in manifest.get("figures", ())}
     for armature in sorted(worn, key=lambda obj: obj.name):
-        own = figures.capsule_objects(armature)
-        yield from (figures.shape_of(obj, np.array(obj.matrix_world)) for obj in own)
+        own = characters.capsule_objects(armature)
+        yield from (characters.shape_of(obj, np.array(obj.matrix_world)) for obj in own)
         for capsule in () if own else fitted.get(armature.name, ()):
-            matrix = figures.bone_matrix(armature, capsule["bone"])
+            matrix = characters.bone_matrix(armature, capsule["bone"])
             ends = transform_points(np.array([capsule["start"], capsule["end"]]), matrix)
             yield np.append(ends, capsule["radius"] * length(matrix[:3, :3].T).mean())

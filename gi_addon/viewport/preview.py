@@ -50,7 +50,7 @@ class Preview:
     def meshes(self) -> Meshes:
         return Meshes(self.bake.materials if self.bake else Materials())
 
-    def notice(self, depsgraph: Any) -> None:
+    def notice(self, depsgraph: bpy.types.Depsgraph) -> None:
         """Forget whatever a dependency graph has just updated."""
         reshaped = set()
         for update in depsgraph.updates:
@@ -67,22 +67,30 @@ class Preview:
         self.__dict__.pop("meshes", None)
         self._casts.clear()
 
-    def changes(self, scene: Any, view_layer: Any) -> Changes:
+    def changes(self, scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> Changes:
         return self._compare(scene, view_layer)[0]
 
-    def relight(self, scene: Any, view_layer: Any) -> None:
+    def relight(self, scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> None:
         """Bring the volumes whose light can change up to date."""
         if self.bake and self.bake.probes.relighting.entries and not (self._compared and self._compared is self._relit):
             self.bake.probes.follow(scene, self._compare(scene, view_layer)[1])
             self._relit = self._compared
 
-    def poll(self, scene: Any) -> bool:
+    def poll(self, scene: bpy.types.Scene) -> bool:
         """From a timer. True if there is something new to draw."""
         if answered := bool(self.bake and self.bake.probes.relighting.poll(scene)):
             self._relit = None
         return answered
 
-    def draw(self, depsgraph: Any, view: Any, projection: Any, look: Look, display: Display, space: Any = None) -> None:
+    def draw(
+        self,
+        depsgraph: bpy.types.Depsgraph,
+        view: Any,
+        projection: Any,
+        look: Look,
+        display: Display,
+        space: Any = None,
+    ) -> None:
         """Into the active frame buffer, whose depth must be clear. `space` is the viewport, which may hide objects."""
         self.relight(depsgraph.scene.original, depsgraph.view_layer)
         cast = self._cast(depsgraph, look, space)
@@ -140,7 +148,7 @@ class Preview:
             return next((layer for layer in _BEST_FIRST if self.bake and layer in self.bake.layers), "none")
         return {"layer": look.layer, "repaired": "repaired"}.get(look.view, "irradiance")
 
-    def _cast(self, depsgraph: Any, look: Look, space: Any) -> Cast:
+    def _cast(self, depsgraph: bpy.types.Depsgraph, look: Look, space: Any) -> Cast:
         scene, view_layer = depsgraph.scene.original, depsgraph.view_layer
         own = space is not None and (
             space.local_view or space.use_local_collections or not space.show_object_viewport_mesh
@@ -168,7 +176,7 @@ class Preview:
             self._casts[key] = cast.finish()
         return self._casts[key]
 
-    def _compare(self, scene: Any, view_layer: Any) -> tuple[Changes, Fingerprint]:
+    def _compare(self, scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> tuple[Changes, Fingerprint]:
         if not self.bake or "fingerprint" not in self.bake.manifest:
             return Changes(), {}
         if self._compared is None:

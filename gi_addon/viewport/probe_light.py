@@ -5,10 +5,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import bpy
 import numpy as np
 
+from ..decode import textures
 from ..probes.volume import Volume, precedence
-from ..store import textures
 from . import upload
 from .probes.stored import Stored
 from .relighting import Relighting
@@ -44,7 +45,7 @@ class ProbeLight:
     def replace(self, name: str, volume: Volume) -> None:
         self._edited[name], self._texture = volume, ("", None)
 
-    def follow(self, scene: Any, now: Any) -> None:
+    def follow(self, scene: bpy.types.Scene, now: Any) -> None:
         """Take up the scene's lamps and world. `now` is its fingerprint."""
         if relit := self.relighting.follow(scene, now):
             self.stored, self._texture = self.stored.relit(relit), ("", None)

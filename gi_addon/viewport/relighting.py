@@ -22,7 +22,7 @@ from ..scene.lamps import plain_gain, read_lamp
 from ..settings.schema import Settings
 from ..store.manifest import Manifest
 from ..store.probes import blockers_of, read_volume, sky_of, transfer_of
-from ..store.scenery import read_scenery
+from ..store.scenery import read_albedo_scene
 
 _COMPARED = ("direction", "position", "color", "power", "angle", "spot_angle", "spot_blend", "bounce_multiplier")
 
@@ -37,7 +37,7 @@ class Relighting:
         self._fresh_sky = False
         self._job: tuple[RelightJob, str] | None = None
 
-    def follow(self, scene: Any, now: Fingerprint) -> dict[str, Volume]:
+    def follow(self, scene: bpy.types.Scene, now: Fingerprint) -> dict[str, Volume]:
         """The volumes whose light is not what it was at the last call."""
         if not (self.entries and now):
             return {}
@@ -56,7 +56,7 @@ class Relighting:
         self._lamps, self._fresh_sky = lamps, False
         return changed
 
-    def poll(self, scene: Any) -> bool:
+    def poll(self, scene: bpy.types.Scene) -> bool:
         """From a timer. Only Cycles can evaluate a world's nodes, so a worker does. True when it has answered."""
         if self._job:
             job, world = self._job
@@ -85,9 +85,9 @@ class Relighting:
 
     @cached_property
     def _scenery(self) -> Any:
-        return read_scenery(self._folder, self._manifest)
+        return read_albedo_scene(self._folder, self._manifest)
 
-    def _read_lamps(self, scene: Any, now: Fingerprint) -> list[dict[str, Any]]:
+    def _read_lamps(self, scene: bpy.types.Scene, now: Fingerprint) -> list[dict[str, Any]]:
         """Those in instances stay as they were baked."""
         baked = self._manifest["fingerprint"]["objects"]
         lamps = [lamp for lamp in self._manifest["lamps"] if baked.get(lamp["name"], {}).get("type") != "LIGHT"]

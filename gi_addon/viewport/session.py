@@ -12,9 +12,9 @@ import bpy
 import gpu
 
 from ..errors import InputError
-from ..geometry.arrays import Array
 from ..probes.volume import Volume
 from ..store.manifest import NAME
+from ..util.arrays import Array
 from . import backdrop, shaders
 from .baked import BakedLevel
 from .display import Display
@@ -102,7 +102,7 @@ def release(*_: object) -> None:
             bpy.app.timers.unregister(timer)
 
 
-def shown(scene: Any) -> Shown:
+def shown(scene: bpy.types.Scene) -> Shown:
     """Brought up to date with the folder."""
     stamp, current = _stamp(scene), _state.scenes.get(scene.session_uid)
     if current is None or current.stamp != stamp:
@@ -114,7 +114,7 @@ def shown(scene: Any) -> Shown:
     return current
 
 
-def relit(context: Any) -> Shown:
+def relit(context: bpy.types.Context) -> Shown:
     """As `shown`, with its transfer and propagation volumes lit by the scene as it is."""
     current = shown(context.scene)
     with _reporting(current):
@@ -123,7 +123,7 @@ def relit(context: Any) -> Shown:
     return current
 
 
-def change_notes(context: Any) -> list[str]:
+def change_notes(context: bpy.types.Context) -> list[str]:
     current = shown(context.scene)
     with _reporting(current):
         return current.preview.changes(context.scene, context.view_layer).notes
@@ -143,7 +143,7 @@ def set_live_light(sheet: int, image: Array) -> None:
         redraw()
 
 
-def replace_probes(scene: Any, name: str, volume: Volume) -> None:
+def replace_probes(scene: bpy.types.Scene, name: str, volume: Volume) -> None:
     """Light surfaces with an edited volume. The level is drawn before the probes, so it takes another redraw."""
     if bake := shown(scene).preview.bake:
         bake.probes.replace(name, volume)
@@ -176,7 +176,7 @@ def _reporting(current: Shown) -> Iterator[None]:
         _schedule(redraw, 0)
 
 
-def _stamp(scene: Any) -> tuple[Any, ...]:
+def _stamp(scene: bpy.types.Scene) -> tuple[Any, ...]:
     if folder := _state.live or _state.locate(scene):
         with suppress(OSError):
             status = (folder / NAME).stat()
@@ -184,7 +184,7 @@ def _stamp(scene: Any) -> tuple[Any, ...]:
     return ()
 
 
-def _display(scene: Any) -> Display:
+def _display(scene: bpy.types.Scene) -> Display:
     key = scene and scene.session_uid
     if key not in _state.displays:
         _state.displays[key] = Display()
@@ -215,7 +215,7 @@ def _after() -> None:
         draw(Frame(context))
 
 
-def _draw_level(context: Any, preview: Preview, look: Look, framebuffer: Any) -> None:
+def _draw_level(context: bpy.types.Context, preview: Preview, look: Look, framebuffer: Any) -> None:
     # First, since the temporary data below may tag the graph, and Blender cannot update it while it draws.
     space, region, depsgraph = context.space_data, context.region_data, context.evaluated_depsgraph_get()
     if preview.meshes.materials.load_images(_LOADING):
@@ -239,7 +239,7 @@ def _watch() -> float | None:
 
 
 @bpy.app.handlers.persistent
-def _updated(scene: Any, depsgraph: Any) -> None:
+def _updated(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
     # A render calls this from its own thread.
     if depsgraph.mode == "VIEWPORT":
         for current in _state.scenes.values():

@@ -6,7 +6,7 @@ import gpu
 import numpy as np
 
 from ..errors import InputError
-from ..geometry.arrays import Array
+from ..util.arrays import Array
 
 TABLE_WIDTH = 2048  # texels in a row of a table
 

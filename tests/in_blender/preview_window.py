@@ -37,9 +37,9 @@ def views():
         switches().view = view
         seen[view] = yield from colors()
         yield from screenshot(view)
-    baked = module("gi_addon.store.decoder").Bake(session.shown(bpy.context.scene).preview.bake.folder)
+    baked = module("gi_addon.decode.decoder").Bake(session.shown(bpy.context.scene).preview.bake.folder)
     asked = [{"source": "irradiance", "object": "Floor", "position": list(at)} for at in (SUNLIT, DIM)]
-    sampled = baked.sample(module("gi_addon.store.queries").parse_queries(asked))
+    sampled = baked.sample(module("gi_addon.decode.queries").parse_queries(asked))
     return seen | {"sampled": sampled, "notes": notes(), "same blocks": blocks() == before}
 
 

@@ -21,7 +21,7 @@ from driver import (
 from mathutils import Vector
 
 overlay, state = module("gi_addon.viewport.probes.overlay"), module("operators.state")
-SH2 = module("gi_addon.basis.volumes.sh2")
+SH2 = module("gi_addon.encodings.probes.sh2")
 LEAK, BESIDE = (0.12, 0.1, 0), (0.12, -0.1, 0)  # on the dim room's floor, by the wall
 
 

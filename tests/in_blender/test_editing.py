@@ -97,7 +97,7 @@ def test_unwrap_names_what_it_refuses(extension, scene, cube, tmp_path):
     for _ in range(7):
         full.data.uv_layers.new()
     objects = [cube, add(scene, "Twin", cube.data), full, empty, linked]
-    count, remarks = extension("gi_addon.scene.unwrapping").unwrap_objects(scene, objects)
+    count, remarks = extension("gi_addon.editing.unwrapping").unwrap_objects(scene, objects)
     assert count == 1
     for remark, cause in zip(remarks, ("8 UV maps", "no faces", "linked"), strict=True):
         assert cause in remark

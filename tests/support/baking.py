@@ -8,16 +8,16 @@ from pathlib import Path
 import bpy
 import numpy as np
 
-from gi_addon.jobs import pipeline
-from gi_addon.jobs.plan import make_plan
-from gi_addon.jobs.progress import Progress
+from gi_addon.baking import pipeline
+from gi_addon.baking.plan import make_plan
+from gi_addon.decode.decoder import Bake
+from gi_addon.decode.queries import parse_queries
+from gi_addon.progress import Progress
 from gi_addon.scene.properties import saved_settings
 from gi_addon.settings.loading import resolve
 from gi_addon.settings.option import options
 from gi_addon.settings.schema import TABLES
-from gi_addon.store.decoder import Bake
-from gi_addon.store.folder import Claim
-from gi_addon.store.queries import parse_queries
+from gi_addon.store.folder import StagedBake
 
 QUICK = {"samples": 16, "texels_per_meter": 8, "denoise": "bilateral", "device": "cpu"}
 
@@ -34,7 +34,7 @@ def plan_open_scene(overrides, progress=None, cache=None, **more):
 
 def bake_open_scene(parent, overrides, cache=None, out=None, only=()):
     progress = Progress(lambda step: None)
-    claim = Claim(out or Path(tempfile.mkdtemp(dir=parent)))
+    claim = StagedBake(out or Path(tempfile.mkdtemp(dir=parent)))
     try:
         plan = plan_open_scene(overrides, progress, cache, only=only, folder=claim.folder)
         pipeline.bake(bpy.context.scene, plan, claim.staging, progress)

@@ -8,8 +8,8 @@ from functools import cache
 import bpy
 import numpy as np
 
-from gi_addon.basis.volumes import ENCODINGS
-from gi_addon.export import driver
+from gi_addon.encodings.probes import ENCODINGS
+from gi_addon.exporting import driver
 from gi_addon.settings.export import Export
 
 from . import build

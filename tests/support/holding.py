@@ -6,7 +6,7 @@ import math
 import re
 from pathlib import Path
 
-from gi_addon.store import disk
+from gi_addon.util import disk
 
 
 def hold(monkeypatch, held, tries=math.inf):

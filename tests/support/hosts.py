@@ -6,7 +6,7 @@ import subprocess
 
 import numpy as np
 
-from gi_addon.basis import LAYERS
+from gi_addon.encodings.layers import LAYERS
 from gi_addon.settings.export import TARGETS
 
 from . import readers

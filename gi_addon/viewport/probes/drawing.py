@@ -10,10 +10,10 @@ import numpy as np
 from gpu_extras.batch import batch_for_shader
 from mathutils import Matrix
 
-from ...geometry.arrays import Array
 from ...probes.cloud import Cloud
 from ...probes.grid import Grid
 from ...probes.volume import Volume
+from ...util.arrays import Array
 from .. import probe_light, upload
 from . import programs
 from .sets import ProbeSet

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...geometry.arrays import Array
 from ...geometry.rays import Rays
 from ...probes import edits, leaks
 from ...probes.volume import State, Volume
+from ...util.arrays import Array
 
 Level = Callable[[], tuple[Rays, Array]]  # the baked triangles, and where their space has its zero
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ...geometry.arrays import Array, length
 from ...probes import edits, selection
 from ...probes.cloud import Cloud
 from ...probes.grid import Grid
 from ...probes.volume import State, Volume, shares
+from ...util.arrays import Array, length
 from . import editing
 from .holders import Holder, same_grid
 from .sets import Filter, ProbeSet

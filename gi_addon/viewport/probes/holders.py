@@ -2,16 +2,16 @@
 
 import zlib
 from dataclasses import dataclass, field
-from typing import Any
 
+import bpy
 import numpy as np
 
 from ...errors import InputError
-from ...geometry.arrays import Array
 from ...probes import edits
 from ...probes.grid import Grid
 from ...scene.properties import probe_role
 from ...scene.volumes import grid_of
+from ...util.arrays import Array
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Holder:
             return np.zeros(len(grid), np.uint8)  # the next edit replaces the unreadable text
 
 
-def read_holders(scene: Any, view_layer: Any) -> list[Holder]:
+def read_holders(scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> list[Holder]:
     return [_holder(obj, scene, view_layer) for obj in view_layer.objects if obj and probe_role(obj)]
 
 
@@ -43,7 +43,7 @@ def same_grid(a: Grid | None, b: Grid | None) -> bool:
     return np.allclose(a.matrix, b.matrix, rtol=1e-6, atol=1e-3 * a.cell.min())
 
 
-def _holder(obj: Any, scene: Any, view_layer: Any) -> Holder:
+def _holder(obj: bpy.types.Object, scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> Holder:
     try:
         grid = grid_of(obj, scene)
     except InputError:

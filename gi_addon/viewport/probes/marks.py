@@ -1,7 +1,6 @@
 """What is drawn flat on the screen: the box or lasso being dragged, and the leak picker's weights."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import blf
 import bpy
@@ -9,8 +8,8 @@ import gpu
 import numpy as np
 from gpu_extras.batch import batch_for_shader
 
-from ...geometry.arrays import Array
 from ...probes.selection import project
+from ...util.arrays import Array
 from .editor import Influence, Spot
 
 _WHITE, _BLACK = (1, 1, 1, 1), (0, 0, 0, 0.6)
@@ -23,7 +22,7 @@ def outline(path: Array) -> None:
     _lines(ends, _WHITE, 1)
 
 
-def weights(context: Any, spot: Spot, influences: Sequence[Influence]) -> None:
+def weights(context: bpy.types.Context, spot: Spot, influences: Sequence[Influence]) -> None:
     """A line from the spot to each probe, as thick as its weight, and that weight in figures."""
     points = np.array([spot.position, *(one.probes.positions[one.number] for one in influences)])
     size = context.region.width, context.region.height

@@ -10,8 +10,8 @@ import bpy
 import numpy as np
 
 from ...errors import InputError
-from ...geometry.arrays import Array
 from ...scene.properties import probe_role
+from ...util.arrays import Array
 from .. import session
 from . import drawing, marks
 from .editor import Editor
@@ -82,14 +82,14 @@ def unregister() -> None:
     drawing.release()
 
 
-def holders(context: Any) -> list[Holder]:
+def holders(context: bpy.types.Context) -> list[Holder]:
     known, layer = _tracked(context).holders, context.view_layer
     if layer.name not in known:
         known[layer.name] = read_holders(context.scene, layer)
     return known[layer.name]
 
 
-def editor(context: Any) -> Editor:
+def editor(context: bpy.types.Context) -> Editor:
     """Up to date with the scene and the bake. The lit preview gets its edits."""
     tracked, bake = _tracked(context), session.relit(context).preview.bake
     found = tracked.editor
@@ -111,11 +111,11 @@ def editor(context: Any) -> Editor:
     return found
 
 
-def error(context: Any) -> str:
+def error(context: bpy.types.Context) -> str:
     return _tracked(context).error
 
 
-def sliced(context: Any) -> ProbeSet | None:
+def sliced(context: bpy.types.Context) -> ProbeSet | None:
     """The volume that the slice plane is in: the named one, or else the first."""
     if wanted := state.options(context).slice:
         volumes = [probes for probes in editor(context).visible if probes.baked and probes.grid]
@@ -133,7 +133,7 @@ def reread(*_: object) -> None:
         tracked.holders = {}
 
 
-def _tracked(context: Any) -> Tracked:
+def _tracked(context: bpy.types.Context) -> Tracked:
     if context.scene.session_uid not in state.scenes:
         state.scenes[context.scene.session_uid] = Tracked()
     return state.scenes[context.scene.session_uid]
@@ -179,7 +179,7 @@ def _draw_marks() -> None:
 
 
 @bpy.app.handlers.persistent
-def _updated(scene: Any, depsgraph: Any) -> None:
+def _updated(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
     """Moving an ordinary object leaves the list as it is, since reading it visits every object."""
     tracked = state.scenes.get(scene.session_uid)
     if depsgraph.mode != "VIEWPORT" or not tracked:

@@ -7,9 +7,9 @@ from typing import Any
 import gpu
 import numpy as np
 
-from ...basis.volumes import STORED, term_width
-from ...geometry.arrays import Array
+from ...encodings.probes import STORED, term_width
 from ...probes.volume import State
+from ...util.arrays import Array
 from .. import shaders, upload
 from . import sets
 

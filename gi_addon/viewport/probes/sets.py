@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ...geometry.arrays import Array
 from ...probes import edits, placement, selection
 from ...probes.cloud import Cloud
 from ...probes.grid import Grid
 from ...probes.volume import State, Volume
+from ...util.arrays import Array
 from . import editing
 from .holders import Holder
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ...geometry.arrays import Array
+from ...decode.decoder import Bake
 from ...geometry.rays import Rays
 from ...probes.volume import Volume
-from ...store.decoder import Bake
 from ...store.probes import read_cloud, read_volume
+from ...util.arrays import Array
 
 
 class Stored:

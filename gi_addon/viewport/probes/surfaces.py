@@ -2,15 +2,18 @@
 
 from typing import Any
 
+import bpy
 import numpy as np
 
-from ...geometry.arrays import Array
 from ...scene.properties import probe_role
+from ...util.arrays import Array
 
 _MOST_SKIPPED = 64
 
 
-def first_surface(depsgraph: Any, origin: Array, direction: Array, space: Any = None) -> tuple[Array, Array] | None:
+def first_surface(
+    depsgraph: bpy.types.Depsgraph, origin: Array, direction: Array, space: Any = None
+) -> tuple[Array, Array] | None:
     """Its position, and its normal on the side that is seen. `space` is the viewport, which may hide objects."""
     culled = space is not None and space.shading.show_backface_culling
     for _ in range(_MOST_SKIPPED):

@@ -1,0 +1,1 @@
+"""The bake itself, which runs in a worker: its plan, its pipeline and its products."""

@@ -1,0 +1,1 @@
+"""Read a bake as a shader would."""

@@ -1,0 +1,201 @@
+"""The reference decoder: read a bake folder as a shader would."""
+
+from collections import defaultdict
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..dynamic.occlusion import OPEN, combine
+from ..encodings.layers import LAYERS, dominant
+from ..encodings.layers.field import Shading
+from ..encodings.probes import Encoding, occlusion, sh2, specular
+from ..errors import InputError
+from ..geometry.mesh import transform_normals, transform_points
+from ..geometry.nearest import nearest_points
+from ..geometry.tangents import frames
+from ..geometry.triangles import interpolate
+from ..lightmaps.pixels import bilinear_taps, first_pixels
+from ..probes.volume import sample_all
+from ..settings.names import as_spelled
+from ..store.exr import read_exr
+from ..store.glb import TO_GLTF, Glb
+from ..store.manifest import inside, read_manifest, reading
+from ..store.occluders import DynamicOccluders
+from ..store.probes import read_cloud, read_volume
+from ..store.scene_file import LIGHT_INDEX
+from ..util.arrays import Array, unit
+from .queries import Query
+
+
+@dataclass(frozen=True)
+class Surfaces:
+    """Every baked triangle, in Blender's world space."""
+
+    corners: Array  # (t, 3, 3)
+    normals: Array  # (t, 3, 3)
+    tangents: Array  # (t, 3, 4)
+    lookup: Array  # (t, 3, 2) texel coordinates, or twice a vertex's texel number
+    atlas: Array  # (t,) −1 where light is at the vertices
+    entry: Array  # (t,) index into `Bake.entries`
+
+
+_NO_SURFACES = Surfaces(*(np.empty((0, 3, k), np.float32) for k in (3, 3, 4, 2)), *np.empty((2, 0), int))
+_GLOSS = ("view", "roughness", "f0")
+
+Gloss = tuple[Array, Array, Array]  # (n, 3) unit vectors to the eye, (n,) roughness and (n,) reflectance head-on
+
+
+class Bake:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self.manifest = folder, read_manifest(folder)
+        self._pixels: dict[str, Array] = {}
+        with reading(folder):
+            self._images = list(filter(None, (*self.manifest["atlases"], self.manifest["vertex_lightmap"])))
+            self._sizes = [(int(image["size"][0]), int(image["size"][1])) for image in self._images]
+            self._files = [{key: inside(folder, name) for key, name in i["layers"].items()} for i in self._images]
+            self.layers = [layer for files in self._files[:1] for layer in files if layer in LAYERS]
+            self.entries = [*self.manifest["instances"], *self.manifest["vertex_instances"]]
+            every = [read_volume(entry, folder) for entry in self.manifest["volumes"]]
+            self.volumes = {volume.name: volume for volume in every if volume.kind != "occlusion"}
+            self.occlusion = {volume.name: volume for volume in every if volume.kind == "occlusion"}
+            self.movers = DynamicOccluders.read(self.manifest, folder)
+            self.clouds = {entry["name"]: read_cloud(entry, folder) for entry in self.manifest["probes"]}
+            glb = Glb.read(inside(folder, self.manifest["scene"]))
+            parts = [_NO_SURFACES, *(part for n in range(len(self.entries)) for part in self._triangles(glb, n))]
+            self.surfaces = Surfaces(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Surfaces)))
+
+    @property
+    def sources(self) -> list[str]:
+        volumes = [f"volume:{name}" for name in self.volumes | self.occlusion] + ["volumes"] * bool(self.volumes)
+        movers = self.movers.sources + ["occlusion"] * bool(self.movers.sources or self.occlusion)
+        return [*self.layers, *volumes, *(f"probes:{name}" for name in self.clouds), *movers]
+
+    def sample(self, queries: list[Query]) -> list[list[float]]:
+        groups, sources = defaultdict(list), self.sources
+        for number, query in enumerate(queries):
+            groups[query.object, query.source, query.term].append(number)
+        answers: dict[int, list[float]] = {}
+        for (name, typed, term), numbers in groups.items():
+            if (source := as_spelled(typed, sources)) not in sources:
+                raise InputError(f"The bake has no source {source!r}; it has {', '.join(sources)}")
+            asked = [queries[number] for number in numbers]
+            points = np.array([query.position for query in asked], float)
+            normal = unit(np.array([q.normal or (0, 0, q.of_probes or q.of_movers) for q in asked], float))
+            gloss = None
+            if term == "specular":
+                view, roughness, f0 = (np.array([getattr(q, key) for q in asked], float) for key in _GLOSS)
+                gloss = unit(view), roughness, f0
+            if asked[0].of_movers:
+                result = occlusion.decode(self.occluded(source, points, normal, name), normal)
+            elif asked[0].of_probes:
+                result = self.probe_light(source, points, normal, gloss)
+            else:
+                triangle, weights = self.locate(points, normal, name)
+                values, shading = self.read(source, triangle, weights), self.shading(triangle, weights, normal)
+                result = dominant.specular(values, shading, *gloss) if gloss else LAYERS[source].decode(values, shading)
+            answers |= zip(numbers, np.round(result, 9).tolist(), strict=True)
+        return [answers[number] for number in range(len(queries))]
+
+    def probe_light(self, source: str, points: Array, normal: Array, gloss: Gloss | None = None) -> Array:
+        """(n, 3) B from a volume, all volumes or a cloud, or with `gloss` the radiance that is reflected."""
+
+        def shade(encoding: Encoding, values: Array) -> Array:
+            return specular.ambient(encoding, values, normal, *gloss) if gloss else encoding.decode(values, normal)
+
+        kind, _, name = source.partition(":")
+        if kind == "volumes":
+            return sample_all(list(self.volumes.values()), points, normal, shade)
+        if kind == "volume":
+            if gloss and name in self.occlusion:
+                raise InputError(f"The volume {name!r} holds occlusion, which has no specular term")
+            return (self.volumes | self.occlusion)[name].sample(points, normal, shade)
+        values = self.clouds[name].blend(points)
+        return specular.with_highlight(values, normal, *gloss) if gloss else shade(sh2, values[:, : sh2.CHANNELS])
+
+    def occluded(self, source: str, points: Array, normal: Array, name: str | None) -> Array:
+        """(n, 4) directional AO. "occlusion" joins all movers to a named object's AO map, or else to the volumes."""
+        if source != "occlusion":
+            return self.movers.at(source, points)
+        total = np.tile(OPEN, (len(points), 1))
+        layer = next((layer for layer in ("ao_directional", "ao") if layer in self.layers), None)
+        if name is not None and layer:
+            total = self.read(layer, *self.locate(points, normal, name))
+            total = np.pad(total, ((0, 0), (4 - total.shape[1], 0)))
+        else:
+            for volume in sorted(self.occlusion.values(), key=lambda v: (v.priority, -v.grid.cell.prod())):
+                total += (volume.sample(points, normal, lambda _, values: values) - total) * volume.fade(points)[
+                    :, None
+                ]
+        for mover in self.movers.sources:
+            total = combine(total, self.movers.at(mover, points))
+        return total
+
+    def locate(self, points: Array, facing: Array, name: str | None = None) -> tuple[Array, Array]:
+        """The nearest triangle to each (n, 3) point, and the weights on it. Only a name reaches a coarse LOD."""
+        name = name and as_spelled(name, [e[key] for key in ("name", "object", "source") for e in self.entries])
+        chosen = [entry["name"] == name if name is not None else not entry.get("lod") for entry in self.entries]
+        if not any(chosen):
+            chosen = [name in (None, entry["object"], entry["source"]) for entry in self.entries]
+        if not any(chosen):
+            raise InputError(f"The bake has no lit object named {name!r}")
+        rows = np.flatnonzero(np.array(chosen)[self.surfaces.entry])
+        # With no normal given, a floor beats the underside of what stands on it.
+        facing = np.where(facing.any(axis=1, keepdims=True), facing, (0, 0, 1))
+        normals = unit(self.surfaces.normals[rows].sum(axis=1))
+        triangle, weights = nearest_points(self.surfaces.corners[rows], normals, points, facing)
+        return rows[triangle], weights
+
+    def read(self, layer: str, triangle: Array, weights: Array) -> Array:
+        """A layer's stored numbers at surface points: bilinear in an atlas, or blended between vertices."""
+        lookup, atlas = self.surfaces.lookup[triangle], self.surfaces.atlas[triangle]
+        taps, shares = bilinear_taps(self._sizes, atlas, interpolate(lookup, weights))
+        at_vertices = atlas < 0
+        taps[at_vertices] = first_pixels(self._sizes)[-2] + lookup[at_vertices][:, [0, 1, 2, 2], 0].astype(int)
+        shares[at_vertices] = np.pad(weights[at_vertices], ((0, 0), (0, 1)))
+        return np.einsum("nk,nkc->nc", shares, self.pixels(layer)[taps])
+
+    def shading(self, triangle: Array, weights: Array, normal: Array) -> Shading:
+        """A zero row of `normal` stands for the surface's own."""
+        surface = unit(interpolate(self.surfaces.normals[triangle], weights))
+        frame = frames(surface, interpolate(self.surfaces.tangents[triangle], weights))
+        normal = np.where(normal.any(axis=1, keepdims=True), normal, surface)
+        return Shading(normal, frame, self.read("irradiance", triangle, weights))
+
+    def pixels(self, layer: str) -> Array:
+        """(pixels, channels) of all sheets, end to end."""
+        if layer not in self._pixels:
+            images = [read_exr(files[layer], LAYERS[layer].CHANNELS) for files in self._files]
+            if [image.shape[1::-1] for image in images] != self._sizes:
+                raise InputError(f"The {layer} images in {self._folder} do not match its manifest; bake again")
+            self._pixels[layer] = np.concatenate([image.reshape(-1, image.shape[-1]) for image in images])
+        return self._pixels[layer]
+
+    def _triangles(self, glb: Glb, number: int) -> list[Surfaces]:
+        entry: dict[str, Any] = self.entries[number]
+        node = glb.document["nodes"][entry["node"]]
+        matrix = TO_GLTF.T @ np.reshape(node.get("matrix", np.eye(4)), (4, 4)).T
+        parts = []
+        for primitive in glb.document["meshes"][node["mesh"]]["primitives"]:
+            indices = glb.accessor(primitive["indices"]).reshape(-1, 3)
+            values = {key: glb.accessor(accessor)[indices] for key, accessor in primitive["attributes"].items()}
+            atlas = entry.get("atlas", -1)
+            if atlas < 0:
+                lookup = np.repeat(values[LIGHT_INDEX], 2, axis=-1).astype(float)
+            else:
+                scale, offset = np.reshape(entry["scale_offset"], (2, 2))
+                lookup = (values["TEXCOORD_1"] * scale + offset) * self._sizes[atlas]
+            local = values.get("TANGENT", np.zeros((len(indices), 3, 4)))
+            tangent, sign = unit(local[..., :3] @ matrix[:3, :3].T), local[..., 3:] * np.sign(np.linalg.det(matrix))
+            parts.append(
+                Surfaces(
+                    transform_points(values["POSITION"], matrix),
+                    transform_normals(values["NORMAL"], matrix),
+                    np.concatenate([tangent, sign], axis=-1),
+                    lookup,
+                    np.full(len(indices), atlas),
+                    np.full(len(indices), number),
+                )
+            )
+        return parts

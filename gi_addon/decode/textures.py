@@ -1,0 +1,76 @@
+"""Volumes and point clouds as the textures that runtime/shaders reads."""
+
+import numpy as np
+
+from ..encodings.probes import STORED, term_width
+from ..probes.cloud import Cloud
+from ..probes.visibility import SIDE
+from ..probes.volume import Volume
+from ..util.arrays import Array
+
+MAPS_ACROSS = 128
+CLOUD_WIDTH = 1024
+
+
+def parameters(volume: Volume, scale: float = 1, sh_bias: float = 0) -> Array:
+    """The (6, 4) members of a GiVolume.
+
+    Texels are multiplied by `scale`; of a luminance cube only the colour is. Each term of spherical
+    harmonics after the first is stored with `sh_bias` times the first added, to keep it positive.
+    """
+    grid = volume.grid
+    bias = sh_bias if volume.encoding in ("sh1", "sh2") else 0
+    size, resolution = (*grid.size, volume.blend), (*grid.resolution, list(STORED).index(volume.encoding))
+    return np.vstack([np.column_stack([grid.axes.T, grid.center]), size, resolution, (scale, bias, volume.fallback, 0)])
+
+
+def light(volume: Volume) -> Array:
+    """(terms × nz, ny, nx, 3): term k of the probe (x, y, z) is at depth z + k nz. Occlusion is one term of 4."""
+    (x, y, z), width = volume.grid.resolution, term_width(volume.encoding)
+    return np.moveaxis(volume.values.reshape(z, y, x, -1, width), 3, 0).reshape(-1, y, x, width)
+
+
+def state(volume: Volume) -> Array:
+    """(nz, ny, nx, 4) bytes over 255: the state, then one more than the visibility map's number, low byte first."""
+    packed = volume.state.astype("<u4") | (volume.visibility + 1).astype("<u4") << 8
+    return packed.astype("<u4").view(np.uint8).reshape(*volume.grid.resolution[::-1], 4) / np.float32(255)
+
+
+def map_tiles(volume: Volume) -> Array:
+    """(maps, SIDE + 1, SIDE, 3), in smallest sides of a cell so that half floats suffice.
+
+    The last row starts with where the probe was measured, and the cell of the probe behind its wall or −1.
+    """
+    least, owners = volume.grid.cell.min(), np.flatnonzero(volume.visibility >= 0)
+    tiles = np.zeros((max(len(volume.maps), 1), SIDE + 1, SIDE, 3), np.float32)
+    tiles[: len(volume.maps), :SIDE] = volume.maps * np.float32(least)
+    behind = volume.behind[owners]
+    cells = np.column_stack(np.unravel_index(np.maximum(behind, 0), volume.grid.resolution, order="F"))
+    tiles[volume.visibility[owners], SIDE, 0] = volume.offset[owners] / least
+    tiles[volume.visibility[owners], SIDE, 1] = np.where(behind[:, None] < 0, -1, cells)
+    return tiles
+
+
+def maps(volume: Volume) -> Array:
+    """(height, width, 3) signed values: `map_tiles` in rows of MAPS_ACROSS."""
+    tiles = map_tiles(volume)
+    across = min(len(tiles), MAPS_ACROSS)
+    tiles = np.pad(tiles, ((0, -len(tiles) % across), (0, 0), (0, 0), (0, 0)))
+    return tiles.reshape(-1, across, SIDE + 1, SIDE, 3).swapaxes(1, 2).reshape(-1, across * SIDE, 3)
+
+
+def blockers(cascades: list[Array]) -> Array:
+    """(depth, height, width, 3) bytes over 255: the cascades' blockers one after another along z."""
+    _, height, width, _ = cascades[-1].shape
+    padded = [np.pad(own, ((0, 0), (0, height - own.shape[1]), (0, width - own.shape[2]), (0, 0))) for own in cascades]
+    return np.concatenate(padded) / np.float32(255)
+
+
+def cloud(probes: Cloud) -> Array:
+    """(height, width, 4) values that need single precision, laid out as clouds.glsl describes."""
+    rows = np.pad(np.hstack([probes.positions, probes.values]).reshape(-1, 3), ((0, 0), (0, 1)))
+    links = np.hstack([probes.tetrahedra, probes.neighbours]).reshape(-1, 4)
+    head = 1 + len(rows), len(probes.tetrahedra), 1 + len(rows) + len(links), len(probes.hull)
+    texels = np.vstack([head, rows, links, probes.hull[:, [0, 1, 2, 2]]]).astype(np.float32)
+    width = min(len(texels), CLOUD_WIDTH)
+    return np.pad(texels, ((0, -len(texels) % width), (0, 0))).reshape(-1, width, 4)

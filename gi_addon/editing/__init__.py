@@ -1,0 +1,1 @@
+"""Watch and edit the artist's own data. A bake never does either."""

@@ -1,0 +1,1 @@
+"""How light is stored: lightmap layers, and the encodings of probes."""

@@ -1,0 +1,50 @@
+"""Run a target: a module of this package, named in the settings, with `write(source, out)`."""
+
+import importlib
+from pathlib import Path
+
+from ..errors import BakeError
+from ..settings.export import WITH_VARIANTS, Export
+from ..store.manifest import baked_variants, read_manifest
+from .delivery import Report, StagedExport
+from .freshness import freshness_notes
+from .output import BlockReader, Output
+from .source import Source
+
+
+def stage(source: Source, target: str, staging: Path, read_blocks: BlockReader | None = None) -> Report:
+    """Write a target's files into an empty folder, and report on them."""
+    out = Output(staging, read_blocks)
+    out.note(*freshness_notes(source.folder, source.bake.manifest))
+    importlib.import_module(f".{target}", __package__).write(source, out)
+    if target not in WITH_VARIANTS:
+        _note_omissions(source, out)
+    out.note(*source.colors.notes())
+    if read_manifest(source.folder) != source.bake.manifest:
+        raise BakeError(f"The bake in {source.folder} was replaced during the export; export again")
+    return {"target": target, "color_space": source.colors.space} | out.report()
+
+
+def _note_omissions(source: Source, out: Output) -> None:
+    """What an engine's own lighting has no place for."""
+    bake, generic = source.bake, "the generic and three.js targets have"
+    if kinds := sorted({volume.kind for volume in bake.volumes.values()} - {"baked"}, reverse=True):
+        out.note(f"{' and '.join(kinds).capitalize()} volumes do not follow changing light here; {generic} that")
+    held = {
+        "occlusion volumes": bake.occlusion,
+        "props' AO volumes": bake.movers.props,
+        "capsules": bake.movers.figures,
+    }
+    if names := [name for name, own in held.items() if own]:
+        out.note(f"The {' and '.join(names)} are left out; {generic} them")
+    if baked_variants(source.folder, source.manifest):
+        out.note("Each variant is a bake of its own, in the folder variants; export those that you need")
+
+
+def export(folder: Path, target: str, destination: Path, settings: Export) -> Report:
+    """A whole export in this process. Without Blender's reader, the error of block formats goes unmeasured."""
+    source, delivery = Source(folder, settings), StagedExport(destination, target)
+    try:
+        return delivery.commit(stage(source, target, delivery.staging))
+    finally:
+        delivery.release()

@@ -1,0 +1,1 @@
+"""Trace on a Dask cluster."""

@@ -1,0 +1,28 @@
+"""Digests of the scene and of each variant, by which one level's bake tells whether another's is out of date."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import bpy
+
+from ..settings.variants import Variant
+from ..util.memo import digest
+from .fingerprint import Fingerprinter
+
+
+def variant_digests(
+    scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer, variants: Sequence[Variant]
+) -> dict[str, str]:
+    """By name, with "" for the scene. Call it before anything changes the file."""
+    if not variants:
+        return {}
+    printer, choices = Fingerprinter(), {"": None} | {variant.name: asdict(variant) for variant in variants}
+    prints = {name: printer.take(scene, view_layer, chosen) for name, chosen in choices.items()}
+    worn = {name: {m for entry in own["objects"].values() for m in entry["materials"]} for name, own in prints.items()}
+    digests = {}
+    for name, own in prints.items():
+        # A material that no level's object wears may still reach this one, through an instance or a modifier.
+        foreign = set().union(*worn.values()) - worn[name]
+        materials = sorted(item for item in own["materials"].items() if item[0] not in foreign)
+        digests[name] = digest(sorted(own["objects"].items()), materials, own["world"])
+    return digests

@@ -1,0 +1,1 @@
+"""Arrays, threads, digests, the cache and the disk: what has nothing to do with light."""
