@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, cast
 
 import numpy as np
 
 from ..util.arrays import Array, unit
 from ..util.memo import digest
 from .mesh import Mesh, transform_points
+
+LampType = Literal["sun", "point", "spot", "area"]
+LampMode = Literal["baked", "indirect", "shadowmask", "ignore"]
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,26 @@ class Instance:
         return self.lod_level == lod or (self.lod_last and self.lod_level < lod)
 
 
+@dataclass(frozen=True, kw_only=True)
+class LampRecord:
+    """A lamp as the manifest lists it, with the fields in the order of its keys. See `Lamp` for their meaning."""
+
+    name: str
+    type: LampType
+    position: tuple[float, ...]
+    direction: tuple[float, ...]  # in which it shines
+    color: tuple[float, ...]
+    gain: tuple[float, ...] | None = None  # already in `color` and `power`; the first bakes lack the key
+    mode: LampMode
+    power: float
+    radius: float
+    angle: float
+    spot_angle: float
+    spot_blend: float
+    bounce_multiplier: float
+    channel: int | None  # of the shadowmask
+
+
 @dataclass(frozen=True, eq=False)
 class Lamp:
     name: str
@@ -75,7 +98,26 @@ class Lamp:
     def color(self) -> tuple[float, ...]:
         return tuple((np.multiply(self.tint, self.gain) / (max(self.gain, key=abs) or 1)).tolist())
 
-    def described(self) -> dict[str, Any]:
+    def record(self, mode: str | None = None, channel: int | None = None) -> LampRecord:
+        """As in the manifest. `mode` replaces its own, as for a lamp that got no shadowmask channel."""
+        return LampRecord(
+            name=self.name,
+            type=cast(LampType, self.kind.lower()),
+            position=tuple(self.matrix[:3, 3].tolist()),
+            direction=tuple(unit(-self.matrix[:3, 2]).tolist()),
+            color=self.color,
+            gain=self.gain,
+            mode=cast(LampMode, mode or self.mode),
+            power=self.power,
+            radius=self.radius,
+            angle=self.angle,
+            spot_angle=self.spot_angle,
+            spot_blend=self.spot_blend,
+            bounce_multiplier=self.bounce_multiplier,
+            channel=channel,
+        )
+
+    def described(self) -> dict[str, Any]:  # TEMPORARY(probes): use record()
         """As in the manifest."""
         same = ("mode", "power", "radius", "angle", "spot_angle", "spot_blend", "bounce_multiplier")
         return {
