@@ -1,24 +1,13 @@
 """BC6H error of the vertex lightmap, in clustered order and in plain vertex order."""
 
-import imagecodecs
-import ispc_texcomp
 import numpy as np
 
 from gi_addon.store.exr import read_exr
 from gi_addon.store.glb import Glb
 from gi_addon.store.scene_file import LIGHT_INDEX
-from gi_addon.util.arrays import Array
+from harness.bc6h import through_bc6h
 
 from .common import OUT, scene_path, table, timed_bake
-
-
-def through_bc6h(image: Array) -> Array:
-    """A (height, width, 3) image after compression."""
-    height, width, _ = image.shape
-    rgba = np.dstack([image, np.ones((height, width))]).astype(np.float16)
-    surface = ispc_texcomp.RGBASurface(rgba.tobytes(), width, height, 8 * width)
-    blocks = ispc_texcomp.compress_blocks_bc6h(surface, ispc_texcomp.BC6HEncSettings.from_profile("basic"))
-    return imagecodecs.bcn_decode(blocks, 6, shape=image.shape).astype(np.float32)
 
 
 def main() -> None:

@@ -15,12 +15,12 @@ from gi_addon.cycles.render_settings import neutralise, set_bounces
 from gi_addon.settings.schema import BakeSettings
 from gi_addon.store.manifest import read_manifest
 from gi_addon.util.arrays import Array
+from harness import godot, three
 
-from . import engine_godot, engine_three
 from .common import OUT, scene_path, table, timed_bake
 from .pictures import VIEWS, aim
 
-ENGINES = {"three.js": engine_three.render, "Godot": engine_godot.render}
+ENGINES = {"three.js": three.render, "Godot": godot.render}
 
 
 def cycles(scene: Any, samples: int, bounces: int) -> Array:

@@ -3,7 +3,8 @@
 import tempfile
 from pathlib import Path
 
-from .cluster import Cluster
+from harness.cluster import Cluster
+
 from .common import scene_path, stages, table, timed_bake
 
 

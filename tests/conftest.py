@@ -9,8 +9,8 @@ from support.baking import bake_open_scene
 from support.programs import missing, require
 from support.real_blender import blenders_archive, install
 
-from benchmarks.engine_three import chromium
 from gi_addon.scene import properties
+from harness.three import chromium
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

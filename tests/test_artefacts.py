@@ -7,11 +7,11 @@ from pytest import approx
 from support import build
 from support.baking import line
 
-from benchmarks.clustering import through_bc6h
 from gi_addon.lightmaps.pixels import bilinear_taps
 from gi_addon.lightmaps.seams import Seams
 from gi_addon.lightmaps.stitching import stitch
 from gi_addon.store.exr import read_exr
+from harness.bc6h import through_bc6h
 
 DENOISERS = ["oidn", "bilateral"]
 

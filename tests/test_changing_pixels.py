@@ -15,11 +15,11 @@ from support.proof import Spot, to_gltf
 from support.three import look
 
 import gi_addon
-from benchmarks.engine_three import opened
 from gi_addon.dynamic.atmosphere import SKY_DIRECTIONS, Sky, Sun
 from gi_addon.encodings.probes import STORED
 from gi_addon.exporting.summary import remarks
 from gi_addon.store.probes import read_volume, transfer_of
+from harness.three import opened
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("registered")]
 

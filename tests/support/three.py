@@ -1,4 +1,4 @@
-"""Read single pixels of a page that `benchmarks.engine_three` has opened."""
+"""Read single pixels of a page that `harness.three` has opened."""
 
 import numpy as np
 

@@ -1,5 +1,5 @@
 extends SceneTree
-## Renders the shots listed in res://shots.json, each to res://N.rgb as float32. See engine_godot.py.
+## Renders the shots listed in res://shots.json, each to res://N.rgb as float32. See godot.py.
 
 
 func _initialize() -> void:

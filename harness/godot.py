@@ -1,0 +1,84 @@
+"""Render a bake in Godot from a Blender camera. Needs `godot` (4.6) and `xvfb-run`; software Vulkan will do."""
+
+import json
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import gi_addon
+from gi_addon.store.glb import TO_GLTF
+from gi_addon.util.arrays import Array
+
+# Godot eases a moving object's light towards the probes' over some frames; a shot cannot wait for that.
+_PROJECT = """config_version=5
+[display]
+window/size/viewport_width=64
+window/size/viewport_height=64
+[rendering]
+lightmapping/probe_capture/update_speed=1000000.0
+lights_and_shadows/directional_shadow/size=1024
+[threading]
+worker_pool/max_threads=8
+"""
+
+
+def shot(scene: str, camera: dict[str, Any], size: Sequence[int], **more: Any) -> dict[str, Any]:
+    """`camera` has Blender's `matrix`, `fov_y` in radians, `near` and `far`.
+
+    More: a linear `background`; `card`, the distance to a moving white card; `level`, a Blender matrix that moves
+    the level and the camera together; `exposure`; `smooth`, for multisampling.
+    """
+    level = TO_GLTF @ more.pop("level", np.eye(4)) @ TO_GLTF.T
+    view = TO_GLTF @ np.array(camera["matrix"], float)
+    view[:3, :3] /= np.linalg.norm(view[:3, :3], axis=0)
+    lens = {"fov": np.degrees(camera["fov_y"]), "near": camera["near"], "far": camera["far"]}
+    places = {"scene": scene, "size": list(size), "camera": view[:3].T.tolist(), "level": level[:3].T.tolist()}
+    return places | lens | {"background": [0, 0, 0], "card": None, "exposure": 1, "smooth": False} | more
+
+
+def import_project(project: Path) -> str:
+    """Make a project of a folder that holds exports, open it as the editor would, and return Godot's log."""
+    (project / "project.godot").write_text(_PROJECT)
+    return _run(project, "godot", "--headless", "--import")
+
+
+def take(project: Path, shots: list[dict[str, Any]], renderer: str = "forward_plus") -> tuple[list[Array], str]:
+    """Linear (height, width, 3) pictures, top row first, and Godot's log."""
+    (project / "shots.json").write_text(json.dumps(shots))
+    shutil.copyfile(Path(__file__).with_name("godot_shots.gd"), project / "shots.gd")
+    options = ("--rendering-method", renderer, "--audio-driver", "Dummy", "--fixed-fps", "60", "--script", "shots.gd")
+    # The limit on frames ends a script that fails before it can quit.
+    log = _run(project, "timeout", "900", "xvfb-run", "-a", "godot", *options, "--quit-after", str(3 * len(shots) + 10))
+    paths = [project / f"{number}.rgb" for number in range(len(shots))]
+    if not all(path.exists() for path in paths):
+        raise RuntimeError(log)
+    pictures = [np.fromfile(p, "<f4").reshape(*s["size"][::-1], 3) for p, s in zip(paths, shots, strict=True)]
+    for path in paths:
+        path.unlink()
+    if renderer == "gl_compatibility":  # it draws in sRGB
+        pictures = [np.where(p <= 0.04045, p / 12.92, ((np.abs(p) + 0.055) / 1.055) ** 2.4) for p in pictures]
+    return pictures, log
+
+
+def render(
+    bake: Path, camera: dict[str, Any], size: Sequence[int], background: Sequence[float] = (0, 0, 0), **settings: Any
+) -> Array:
+    """A linear (height, width, 3) picture, with no tone mapping. `size` is the width and the height."""
+    with tempfile.TemporaryDirectory() as scratch:
+        project = Path(scratch)
+        gi_addon.export(bake, project / "level", "godot", {f"export.{key}": value for key, value in settings.items()})
+        import_project(project)
+        view = shot("res://level/level.tscn", camera, size, background=list(map(float, background)), smooth=True)
+        return take(project, [view])[0][0]
+
+
+def _run(project: Path, *command: str) -> str:
+    done = subprocess.run(command, cwd=project, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stdout)
+    return done.stdout

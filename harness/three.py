@@ -1,0 +1,67 @@
+"""Draw a bake's three.js export in headless Chromium."""
+
+import base64
+import shutil
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from playwright.sync_api import Browser, Page, sync_playwright
+
+from gi_addon.settings.export import Export
+from gi_addon.store.glb import TO_GLTF
+from gi_addon.util.arrays import Array
+from gi_addon.viewer.server import Server
+
+_PICTURE = """([view, matrix, [width, height], background]) => {
+  const camera = new THREE.PerspectiveCamera(THREE.MathUtils.radToDeg(view.fov_y), width / height, view.near, view.far);
+  camera.applyMatrix4(new THREE.Matrix4().fromArray(matrix));
+  scene.background = new THREE.Color(...background);
+  return new Uint8Array(pixels(camera, width, height).buffer).toBase64();
+}"""
+
+
+@contextmanager
+def chromium() -> Iterator[Browser]:
+    """The one on PATH, drawing without a GPU so that every machine gives the same pixels."""
+    with sync_playwright() as playwright:
+        flags = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+
+
+@contextmanager
+def opened(browser: Browser, folder: Path, settings: Export | None = None, bare: bool = True) -> Iterator[Page]:
+    """A page with the bake loaded: by three.js of this folder if `bare`, else by the viewer. Whatever it logs is an error."""
+    with Server(folder, settings=settings) as server, browser.new_page(viewport={"width": 640, "height": 400}) as page:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        logged: list[str] = []
+        page.set_default_timeout(600_000)
+        page.on("console", lambda message: logged.append(message.text))
+        page.on("pageerror", lambda error: logged.append(str(error)))
+        if bare:
+            page.route("**/viewer.js", lambda route: route.fulfill(path=Path(__file__).with_suffix(".js")))
+        try:
+            page.goto(server.url)
+            page.evaluate("async () => { await (window.ready ?? window.viewer); }")
+            yield page
+        finally:
+            server.shutdown()
+            if faults := [line for line in logged if "GPU stall due to ReadPixels" not in line]:
+                raise RuntimeError("\n".join(faults))
+
+
+def picture(page: Page, camera: dict[str, Any], size: tuple[int, int], background: Sequence[float]) -> Array:
+    """(height, width, 3) linear light, top row first. `camera` has Blender's `matrix`, `fov_y`, `near` and `far`."""
+    matrix = (TO_GLTF @ np.array(camera["matrix"])).T.ravel().tolist()
+    lens = {key: float(camera[key]) for key in ("fov_y", "near", "far")}
+    data = base64.b64decode(page.evaluate(_PICTURE, [lens, matrix, list(size), list(map(float, background))]))
+    return np.frombuffer(data, np.float32).reshape(size[1], size[0], 4)[::-1, :, :3]
+
+
+def render(folder: Path, camera: dict[str, Any], size: tuple[int, int], background: Sequence[float]) -> Array:
+    """The picture of an export with the default settings."""
+    with chromium() as browser, opened(browser, folder, Export()) as page:
+        return picture(page, camera, size, background)
