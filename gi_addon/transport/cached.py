@@ -1,0 +1,69 @@
+"""A backend that answers from the cache where it can."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields, is_dataclass, replace
+
+from ..progress import Progress
+from ..util.arrays import Array
+from ..util.cache import Cache
+from .request import Backend, T, TraceRequest
+
+
+@dataclass(frozen=True)
+class SceneDigests:
+    """Of all that a request's answer depends on, besides the request."""
+
+    surfaces: str  # geometry and materials
+    world: str
+    lamps: dict[str, str]  # by lamp object
+    link_sets: Sequence[str]
+
+
+class CachedBackend:
+    def __init__(self, inner: Backend, cache: Cache, scene: SceneDigests | None, progress: Progress) -> None:
+        """Without `scene`, nothing is cached."""
+        self._inner, self._cache, self._scene, self._progress = inner, cache, scene, progress
+        self.paths = 0.0  # that were not found, and so were traced
+
+    def trace(self, requests: Iterable[tuple[T, TraceRequest]]) -> Iterator[tuple[T, Array]]:
+        found: deque[tuple[T, Array]] = deque()
+
+        def missing() -> Iterator[tuple[tuple[T, str], TraceRequest]]:
+            for tag, request in requests:
+                key = self._cache.key(*key_parts(request, self._scene)) if self._scene else ""
+                if stored := self._cache.get(key, request.quantity):
+                    self._progress.skip(request.seconds)
+                    found.append((tag, stored["values"]))
+                else:
+                    self.paths += request.paths
+                    yield (tag, key), request
+
+        for (tag, key), values in self._inner.trace(missing()):
+            self._cache.put(key, {"values": values})
+            yield tag, values
+            while found:
+                yield found.popleft()
+        while found:
+            yield found.popleft()
+
+
+def key_parts(request: TraceRequest, scene: SceneDigests) -> list[object]:
+    """The whole request, and the parts of the scene that it switches on.
+
+    A lamp counts by its content and not by its name, so renaming one traces nothing.
+    """
+    lighting = request.lighting
+    lamps = tuple(sorted((scene.lamps[name], gain) for name, gain in lighting.lamps if gain))
+    links = None if request.link_set is None else scene.link_sets[request.link_set]
+    by_content = replace(request, lighting=replace(lighting, lamps=lamps))
+    return [scene.surfaces, lighting.world and scene.world, links, *_leaves(by_content)]
+
+
+def _leaves(value: object) -> Iterator[object]:
+    if not is_dataclass(value):
+        yield value
+        return
+    for entry in fields(value):
+        if entry.compare:
+            yield from _leaves(getattr(value, entry.name))
