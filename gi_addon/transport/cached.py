@@ -9,6 +9,9 @@ from ..util.arrays import Array
 from ..util.cache import Cache
 from .request import Backend, T, TraceRequest
 
+# Bytes of cached answers that may wait while `inner` is fed. Handing them over lets a farm run dry for a moment.
+_HELD = 2**26
+
 
 @dataclass(frozen=True)
 class SceneDigests:
@@ -27,25 +30,28 @@ class CachedBackend:
         self.paths = 0.0  # that were not found, and so were traced
 
     def trace(self, requests: Iterable[tuple[T, TraceRequest]]) -> Iterator[tuple[T, Array]]:
-        found: deque[tuple[T, Array]] = deque()
+        waiting, found, more = iter(requests), deque[tuple[T, Array]](), True
 
         def missing() -> Iterator[tuple[tuple[T, str], TraceRequest]]:
-            for tag, request in requests:
+            nonlocal more
+            for tag, request in waiting:
                 key = self._cache.key(*key_parts(request, self._scene)) if self._scene else ""
                 if stored := self._cache.get(key, request.quantity):
                     self._progress.skip(request.seconds)
                     found.append((tag, stored["values"]))
+                    if sum(values.nbytes for _, values in found) > _HELD:
+                        return
                 else:
                     self.paths += request.paths
                     yield (tag, key), request
+            more = False
 
-        for (tag, key), values in self._inner.trace(missing()):
-            self._cache.put(key, {"values": values})
-            yield tag, values
+        while more:
+            for (tag, key), values in self._inner.trace(missing()):
+                self._cache.put(key, {"values": values})
+                yield tag, values
             while found:
                 yield found.popleft()
-        while found:
-            yield found.popleft()
 
 
 def key_parts(request: TraceRequest, scene: SceneDigests) -> list[object]:
