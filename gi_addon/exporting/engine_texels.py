@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from ..atlas.raster import rasterise
-from ..encodings.layers import LAYERS
+from ..encodings.layers import LAYERS, best_for_linear_fit
 from ..encodings.layers.field import Shading
 from ..geometry.tangents import frames
 from ..geometry.triangles import interpolate
@@ -28,7 +28,7 @@ class Linear:
 
 def directional_layer(source: Source) -> str | None:
     """The baked layer that loses least."""
-    return next((layer for layer in ("sh", "dominant", "rnm") if layer in source.layers), None)
+    return best_for_linear_fit(source.layers)
 
 
 def note_flat_light(source: Source, out: Output) -> None:

@@ -72,7 +72,7 @@ def _pack_volume(volume: Volume, out: Output, pattern: str, format: str) -> dict
     if format == "bc1":
         scale = luminance_cube.scale(volume.values)
         terms[0] /= scale
-    elif format != "rgba16f" and volume.encoding in ("sh1", "sh2"):
+    elif format != "rgba16f" and STORED[volume.encoding].SIGNED_TERMS:
         bias = float(np.clip((-terms[1:] / np.maximum(terms[0], 1e-12)).max(), 0, _MOST_BIAS))
         terms[1:] += bias * terms[0]
     meaning = partial(_light_around, volume, scale, bias)

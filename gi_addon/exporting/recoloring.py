@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..dynamic.transfer import Transfer
-from ..encodings.probes import sh2
-from ..encodings.probes.harmonics import window
+from ..encodings.layers import LAYERS
+from ..encodings.probes import STORED, sh2
 from ..probes.cloud import Cloud
 from ..probes.volume import Volume
 from ..store.color_spaces import REC709, is_identity, to_rec709
@@ -68,7 +68,7 @@ class Recoloring(Unchanged):
 
     def light(self, colors: Array) -> Array:
         """(..., 3) colours, which come out nowhere negative."""
-        converted = self._linear(colors)
+        converted = self.linear(colors)
         if converted.size and not self._clipped:
             most = converted.max(axis=-1)
             self._clipped = bool((converted.min(axis=-1) < -_NOTICEABLE * np.maximum(most, most.mean())).any())
@@ -76,32 +76,14 @@ class Recoloring(Unchanged):
 
     def layer(self, name: str, image: Array) -> Array:
         """(..., channels) values of a lightmap layer."""
-        if name == "irradiance":
-            return self.light(image)
-        if name == "dominant":
-            return np.concatenate([np.maximum(self._linear(image[..., :3]), 0), image[..., 3:]], axis=-1)
-        if name == "sh":
-            # The decoder clamps the sum.
-            return self._linear(image)
-        if name == "rnm":
-            # Their mean must stay the plain lightmap.
-            maps = self._linear(image).reshape(-1, 3, 3)
-            plain, maps = np.maximum(maps.mean(axis=1, keepdims=True), 0), np.maximum(maps, 0)
-            return (maps * (plain / np.maximum(maps.mean(axis=1, keepdims=True), 1e-20))).reshape(image.shape)
-        return image
+        return LAYERS[name].recolor(image, self)
 
     def volume(self, volume: Volume) -> Volume:
-        """One that holds light."""
-        values = volume.values
-        if volume.encoding in ("sh1", "sh2"):
-            return replace(volume, values=self._harmonics(values))
-        if volume.encoding == "luminance_cube":
-            return replace(volume, values=np.hstack([self.light(values[:, :3]), values[:, 3:]]))
-        return replace(volume, values=self.light(values.reshape(-1, 3)).reshape(values.shape))
+        return replace(volume, values=STORED[volume.encoding].recolor(volume.values, self))
 
     def cloud(self, cloud: Cloud) -> Cloud:
         harmonics, direction, radiance = np.split(cloud.values, [sh2.CHANNELS, sh2.CHANNELS + 3], axis=1)
-        parts = self._harmonics(harmonics), direction, np.maximum(self._linear(radiance), 0)
+        parts = sh2.recolor(harmonics, self), direction, np.maximum(self.linear(radiance), 0)
         return replace(cloud, values=np.hstack(parts))
 
     def transfer(self, transfer: Transfer) -> Transfer:
@@ -113,8 +95,8 @@ class Recoloring(Unchanged):
         """
         bounce = np.empty_like(transfer.bounce)
         for rows in slices(len(bounce), 4096):
-            bounce[rows] = np.clip(_lit(self._linear(transfer.bounce[rows])), -6e4, 6e4)
-        return replace(transfer, fixed=_lit(self._linear(transfer.fixed)), bounce=bounce)
+            bounce[rows] = np.clip(_lit(self.linear(transfer.bounce[rows])), -6e4, 6e4)
+        return replace(transfer, fixed=_lit(self.linear(transfer.fixed)), bounce=bounce)
 
     def model(self, glb: Glb, light: str = "") -> Glb:
         """Changes the materials, the vertex colours, and the attribute that holds `light`.
@@ -133,15 +115,9 @@ class Recoloring(Unchanged):
                     stored[:] = np.minimum(self.light(stored), np.iinfo(stored.dtype).max).round()
         return glb
 
-    def _linear(self, values: Array) -> Array:
+    def linear(self, values: Array) -> Array:
         """Values that are RGB triples, end to end."""
         return (values.reshape(-1, 3) @ self._matrix.T).reshape(values.shape)
-
-    def _harmonics(self, values: Array) -> Array:
-        """(n, 3 × terms) coefficients, windowed as a bake's are."""
-        terms = self._linear(values).reshape(len(values), values.shape[1] // 3, 3)
-        terms[:, 0] = self.light(values[:, :3])
-        return window(terms).reshape(values.shape)
 
     def _material(self, material: dict[str, Any], document: dict[str, Any]) -> None:
         for table in (material.get("pbrMetallicRoughness", {}), *material.get("extensions", {}).values()):

@@ -4,22 +4,33 @@
     direction.XYZ  the unit vector towards it, in world space
     direction.A    the reflection correction coefficient
 
-Saber's talk names the coefficient without defining it. Here it is the dominant light's share of all
-light that arrives, |D| / (|D| + 2 ambient): 1 under one lamp, and 0 under an even sky, where a
-highlight would be false.
+The coefficient is the dominant light's share of all light that arrives, |D| / (|D| + 2 ambient):
+1 under one lamp, and 0 under an even sky, where a highlight would be false.
 """
 
 import numpy as np
 
 from ...util.arrays import Array, dot, length, luminance, unit
-from .field import Field, Shading, model
+from ..colors import ColorChange
+from .field import LightField, Need, Shading, model
+from .storage import Preference, Texel, unsigned
 
+LABEL = "Dominant Light"
+DESCRIPTION = "One light per texel, for normal maps and highlights"
 CHANNELS: tuple[str, ...] = ("R", "G", "B", "direction.X", "direction.Y", "direction.Z", "direction.A")
-NEEDS: tuple[str, ...] = ("light", "light_lateral")
+NEEDS = frozenset({Need.IRRADIANCE, Need.DIRECTIONAL})
+PREFERENCE = Preference(shading=3, linear_fit=2)
+TEXTURES = {"dominant_radiance": Texel.LIGHT, "dominant_direction": Texel.FOUR}
+PLANES: tuple[slice, ...] = (slice(0, 3), slice(3, 7))
+GLSL = (
+    "diffuse = gi_dominant(plain.rgb, a.rgb, b.xyz, surface, normal); "
+    "specular = gi_dominant_specular(a.rgb, b, normal, view, roughness, f0); "
+    "reflected = b.a;"
+)
 
 
-def encode(field: Field) -> Array:
-    directed, ambient, normal = model(field, "light")
+def encode(field: LightField) -> Array:
+    directed, ambient, normal = model(field.irradiance, field.directional, field.frame)
     vector, even = luminance(directed.transpose(0, 2, 1)), luminance(ambient)
     # Where no light stands out, the direction settles on the normal instead of following noise.
     direction = unit(vector + normal[:, 0] * (0.02 * even[:, None] + 1e-12))
@@ -38,6 +49,14 @@ def decode(values: Array, shading: Shading) -> Array:
     return np.maximum(direct + turned, 0) + sky
 
 
+def pack(values: Array) -> list[Array]:
+    return [values[..., :3], unsigned(values[..., 3:])]
+
+
+def recolor(values: Array, change: ColorChange) -> Array:
+    return np.concatenate([np.maximum(change.linear(values[..., :3]), 0), values[..., 3:]], axis=-1)
+
+
 def specular(values: Array, shading: Shading, view: Array, roughness: Array, f0: Array) -> Array:
     """(n, 3) radiance of the baked highlight towards the unit vectors `view`."""
     return (
@@ -48,8 +67,10 @@ def specular(values: Array, shading: Shading, view: Array, roughness: Array, f0:
 def highlight(light: Array, normal: Array, view: Array, roughness: Array, f0: Array) -> Array:
     """(n,) radiance reflected towards `view` from a distant light that gives B = 1 head-on.
 
-    GGX with height-correlated Smith shadowing and Schlick's Fresnel; `roughness` (n,) is perceptual
-    and `f0` (n,) is the reflectance head-on.
+    `roughness` (n,) is perceptual and `f0` (n,) is the reflectance head-on. GGX is from Walter et al., "Microfacet
+    Models for Refraction through Rough Surfaces", 2007; the height-correlated shadowing from Heitz, "Understanding the
+    Masking-Shadowing Function in Microfacet-Based BRDFs", 2014; Fresnel from Schlick, "An Inexpensive BRDF Model for
+    Physically-based Rendering", 1994.
     """
     half = unit(light + view)
     nl, nv, nh = (np.clip(dot(normal, vector), 0, 1) for vector in (light, view, half))

@@ -3,11 +3,15 @@
 from typing import Protocol
 
 from ...util.arrays import Array
+from ..colors import ColorChange
 from . import ambient_cube, hemisphere, luminance_cube, occlusion, sh1, sh2
 
 
 class Encoding(Protocol):
-    CHANNELS: int
+    SHADER_ID: int  # its number in runtime/shaders/probes.glsl; exports hold it, so it never changes
+    CHANNELS: int  # 27 at most, which a GiProbe holds
+    TEXEL_WIDTH: int  # how many of the channels make one term, which is one texel
+    SIGNED_TERMS: bool  # whether terms after the first go negative, so that unsigned formats need a bias
     NORMALS: Array  # (k, 3) where B must be measured
 
     def encode(self, readings: Array) -> Array:
@@ -19,6 +23,9 @@ class Encoding(Protocol):
         A `sharpness` (n, 1) towards 1 undoes as much of the cosine's blur as the encoding can, for reflections.
         """
 
+    def recolor(self, values: Array, change: ColorChange) -> Array:
+        """(n, channels) values, with the channels that are colours converted."""
+
 
 ENCODINGS: dict[str, Encoding] = {
     "sh1": sh1,
@@ -27,9 +34,8 @@ ENCODINGS: dict[str, Encoding] = {
     "luminance_cube": luminance_cube,
     "hemisphere": hemisphere,
 }
-STORED: dict[str, Encoding] = ENCODINGS | {"occlusion": occlusion}  # shaders know each by its place here
+STORED: dict[str, Encoding] = ENCODINGS | {"occlusion": occlusion}  # with those that a volume's kind decides
 
 
-def term_width(encoding: str) -> int:
-    """How many of a probe's numbers go into one texel."""
-    return 4 if encoding == "occlusion" else 3
+def term_width(encoding: str) -> int:  # TEMPORARY(export): use STORED[name].TEXEL_WIDTH, and .SHADER_ID, .SIGNED_TERMS
+    return STORED[encoding].TEXEL_WIDTH

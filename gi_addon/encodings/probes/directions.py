@@ -1,4 +1,7 @@
-"""Sets of unit directions, with the Lebedev weights that integrate polynomials over the sphere exactly."""
+"""Sets of unit directions, with the Lebedev weights that integrate polynomials over the sphere exactly.
+
+Lebedev, "Quadratures on a Sphere", 1976.
+"""
 
 import numpy as np
 

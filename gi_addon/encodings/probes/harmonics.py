@@ -1,8 +1,12 @@
-"""Spherical harmonics of B, as a polynomial in the normal: one RGB coefficient for each of `terms`."""
+"""Spherical harmonics of B, as a polynomial in the normal: one RGB coefficient for each of `terms`.
+
+Ramamoorthi and Hanrahan, "An Efficient Representation for Irradiance Environment Maps", 2001.
+"""
 
 import numpy as np
 
 from ...util.arrays import Array, slices
+from ..colors import ColorChange
 from .directions import spiral
 
 # Radiance has 1.5 and 4 times B's first and second bands; all of the 4 would ring.
@@ -41,3 +45,10 @@ def decode(values: Array, normal: Array, sharpness: Array | float = 0) -> Array:
     coefficients = values.reshape(len(values), -1, 3)
     weights = terms(normal) * (1 + sharpness * _SHARPENING)
     return np.maximum(np.einsum("nk,nkc->nc", weights[:, : coefficients.shape[1]], coefficients), 0)
+
+
+def recolor(values: Array, change: ColorChange) -> Array:
+    """(n, 3 × terms) coefficients, windowed again as a bake's are."""
+    coefficients = change.linear(values).reshape(len(values), values.shape[1] // 3, 3)
+    coefficients[:, 0] = change.light(values[:, :3])
+    return window(coefficients).reshape(values.shape)

@@ -9,10 +9,14 @@ Divided by its volume's `scale`, the colour lies from 0 to 1 too, so all nine su
 import numpy as np
 
 from ...util.arrays import Array, dot, luminance
+from ..colors import ColorChange
 from .ambient_cube import face_weights
 from .directions import AXES
 
+SHADER_ID = 3
 CHANNELS = 9
+TEXEL_WIDTH = 3
+SIGNED_TERMS = False
 NORMALS = AXES
 
 
@@ -30,3 +34,7 @@ def scale(values: Array) -> float:
 
 def decode(values: Array, normal: Array, sharpness: Array | float = 0) -> Array:
     return values[:, :3] * dot(face_weights(normal), values[:, 3:])[:, None]
+
+
+def recolor(values: Array, change: ColorChange) -> Array:
+    return np.hstack([change.light(values[:, :3]), values[:, 3:]])

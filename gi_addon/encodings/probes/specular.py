@@ -12,8 +12,8 @@ from .harmonics import fit, of_a_light, terms
 def ambient(encoding: Encoding, values: Array, normal: Array, view: Array, roughness: Array, f0: Array) -> Array:
     """(n, 3) radiance reflected towards the unit vectors `view`; `roughness` (n,) is perceptual.
 
-    The light is read between the mirror direction and the normal, and weighted by Karis's fit to GGX's
-    directional albedo, which includes Fresnel.
+    The light is read between the mirror direction and the normal, and weighted by a fit to GGX's
+    directional albedo, which includes Fresnel (Karis, "Physically Based Shading on Mobile", 2014).
     """
     alpha, facing = roughness[:, None] ** 2, dot(normal, view)
     mirror = 2 * facing[:, None] * normal - view
