@@ -34,7 +34,7 @@ def chromium() -> Iterator[Browser]:
 
 @contextmanager
 def opened(browser: Browser, folder: Path, settings: Export | None = None, bare: bool = True) -> Iterator[Page]:
-    """A page with the bake loaded: by the script beside this file if `bare`, else by the viewer. Any log is an error."""
+    """A page with the bake loaded: by the script beside this file if `bare`, else by the viewer. A log is an error."""
     with Server(folder, settings=settings) as server, browser.new_page(viewport={"width": 640, "height": 400}) as page:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         logged: list[str] = []
