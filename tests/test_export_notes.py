@@ -12,7 +12,7 @@ from support.engines import export
 
 from gi_addon.baking import pipeline
 from gi_addon.baking.plan import make_plan
-from gi_addon.exporting.engine_probes import polynomials, probe_cells
+from gi_addon.exporting.engines.probes import polynomials, probe_cells
 from gi_addon.exporting.output import Output
 from gi_addon.exporting.source import Source
 from gi_addon.progress import Progress

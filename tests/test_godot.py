@@ -17,8 +17,8 @@ from support.engines import LAMP_COLOR, LAMPS, NAMES, export, level
 from support.programs import require
 from support.proof import GAP, UP, Spot, check_close, proof
 
-from benchmarks import engine_godot
-from gi_addon.exporting import godot
+from gi_addon.exporting.targets.godot import scene as godot
+from harness import godot as engine_godot
 
 pytestmark = pytest.mark.slow
 

@@ -11,9 +11,9 @@ from support.engines import SOURCES, level, probe_spots
 from support.programs import require
 from support.three import look
 
-from benchmarks.engine_three import opened
 from gi_addon.runtime_files import RUNTIME
 from gi_addon.settings.export import Export
+from harness.three import opened
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("registered")]
 

@@ -9,8 +9,8 @@ from support.baking import bake_open_scene
 from support.proof import Spot
 from support.three import look
 
-from benchmarks.engine_three import opened
 from gi_addon.settings.export import Export
+from harness.three import opened
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("registered")]
 

@@ -21,10 +21,9 @@ import gi_addon
 from gi_addon import InputError
 from gi_addon.dynamic.atmosphere import Sky, Sun
 from gi_addon.encodings.layers import LAYERS
-from gi_addon.encodings.probes import ENCODINGS
+from gi_addon.encodings.probes import ENCODINGS, readings
 from gi_addon.encodings.probes.directions import spiral
 from gi_addon.encodings.probes.harmonics import terms
-from gi_addon.exporting.engine_probes import readings
 from gi_addon.exporting.source import Source
 from gi_addon.scene.colors import working_space
 from gi_addon.settings.export import Export

@@ -1,1 +1,1 @@
-"""Pack a bake for an engine. Each target is a module with one function, `write(source, out)`; see `driver`."""
+"""Pack a bake for an engine. `driver` runs one of the `targets`, and `delivery` puts its files in place."""

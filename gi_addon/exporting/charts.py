@@ -8,7 +8,7 @@ from ..atlas.raster import spans
 from ..lightmaps.texels import dilate
 from ..util.arrays import Array, ranks
 
-# The texels of the level above that lie under a texel, as (row, column), and the ring around those.
+# The texels of the mip above that lie under a texel, as (row, column), and the ring around those.
 _UNDER = np.array([(0, 0), (0, 1), (1, 0), (1, 1)])
 _AROUND = np.array([(y, x) for y in range(-1, 3) for x in range(-1, 3) if not (0 <= y <= 1 and 0 <= x <= 1)])
 
@@ -29,9 +29,9 @@ def used_texels(uv: Array, width: int, height: int) -> Array:
 
 
 def reductions(uv: Array, used: Array) -> list[csr_matrix]:
-    """Per mip level, the matrix that makes its texels from those of the level above.
+    """Per mip, the matrix that makes its texels from those of the mip above.
 
-    A texel averages only the chart that reads it. The chain ends before the first level at which
+    A texel averages only the chart that reads it. The chain ends before the first mip at which
     two charts would read the same texel, since no value there could serve both.
     """
     height, width = used.shape

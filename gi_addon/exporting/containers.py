@@ -1,4 +1,4 @@
-"""Texture files. Each takes encoded levels, largest first, with the top row first."""
+"""Texture files. Each takes encoded mips, largest first, with the top row first."""
 
 import math
 import struct
@@ -17,7 +17,7 @@ from .formats import Format
 class Encoded:
     format: Format
     size: tuple[int, ...]  # width and height, and a volume's depth
-    levels: list[bytes]
+    mips: list[bytes]
     channels: int  # those that hold data; the format may have more
     layered: bool = False  # the third size counts the layers of an array
 
@@ -57,12 +57,13 @@ _KTX2: dict[str, tuple[int, int, int, list[tuple[int, ...]]]] = {
 }
 _DXGI = {"r8": 61, "rgba8": 28, "r16f": 54, "rg16f": 34, "rgba16f": 10, "rgba32f": 2, "rgb9e5": 67}
 _DXGI |= {"bc1": 71, "bc4": 80, "bc6h": 95, "bc7": 98}
+_GODOT = {"r8": 2, "rgba16f": 15, "rgb9e5": 16, "bc4": 20, "bc6h": 24}  # Image.Format
 # More readers know these by the older header.
 _FOUR_CC = {"bc1": b"DXT1", "bc4": b"ATI1", "rgba16f": struct.pack("<I", 113)}
 
 
 def _ktx2(path: Path, texture: Encoded) -> None:
-    format, levels = texture.format, texture.levels
+    format, mips = texture.format, texture.mips
     width, height, depth, layers = texture.extent
     code, type_size, model, samples = _KTX2[format.name]
     side, length = format.block - 1, 24 + 16 * len(samples)
@@ -71,52 +72,60 @@ def _ktx2(path: Path, texture: Encoded) -> None:
     pairs = (b"KTXorientation\0" + b"rdi"[: 2 + bool(depth)] + b"\0", b"KTXwriter\0GI Baker\0")
     keys = b"".join(struct.pack("<I", len(pair)) + pair + bytes(-len(pair) % 4) for pair in pairs)
 
-    start = 80 + 24 * len(levels)
+    start = 80 + 24 * len(mips)
     body, index, end = [descriptor, keys], b"", start + len(descriptor) + len(keys)
-    for level in reversed(levels):
+    for mip in reversed(mips):
         gap = -end % math.lcm(format.block_bytes, 4)
-        body += [bytes(gap), level]
-        index = struct.pack("<3Q", end + gap, len(level), len(level)) + index
-        end += gap + len(level)
-    header = struct.pack("<9I", code, type_size, width, height, depth, layers, 1, len(levels), 0)
+        body += [bytes(gap), mip]
+        index = struct.pack("<3Q", end + gap, len(mip), len(mip)) + index
+        end += gap + len(mip)
+    header = struct.pack("<9I", code, type_size, width, height, depth, layers, 1, len(mips), 0)
     header += struct.pack("<4I16x", start, len(descriptor), start + len(descriptor), len(keys))
     path.write_bytes(b"".join([b"\xabKTX 20\xbb\r\n\x1a\n", header, index, *body]))
 
 
 def _dds(path: Path, texture: Encoded) -> None:
-    format, levels = texture.format, texture.levels
+    format, mips = texture.format, texture.mips
     width, height, depth, layers = texture.extent
-    blocks, mips, volume = format.block > 1, len(levels) > 1, depth > 0
-    flags = 0x1007 | (0x80000 if blocks else 0x8) | 0x20000 * mips | 0x800000 * volume
-    pitch = len(levels[0]) // max(depth, layers, 1) if blocks else width * format.block_bytes
-    header = struct.pack("<4s7I44x", b"DDS ", 124, flags, height, width, pitch, depth, len(levels))
+    blocks, chain, volume = format.block > 1, len(mips) > 1, depth > 0
+    flags = 0x1007 | (0x80000 if blocks else 0x8) | 0x20000 * chain | 0x800000 * volume
+    pitch = len(mips[0]) // max(depth, layers, 1) if blocks else width * format.block_bytes
+    header = struct.pack("<4s7I44x", b"DDS ", 124, flags, height, width, pitch, depth, len(mips))
     four_cc = b"DX10" if layers else _FOUR_CC.get(format.name, b"DX10")
     header += struct.pack("<2I4s20x", 32, 4, four_cc)
-    header += struct.pack("<2I12x", 0x1000 | 0x400008 * mips | 0x8 * volume, 0x200000 * volume)
+    header += struct.pack("<2I12x", 0x1000 | 0x400008 * chain | 0x8 * volume, 0x200000 * volume)
     if four_cc == b"DX10":
         header += struct.pack("<5I", _DXGI[format.name], 4 if volume else 3, 0, layers or 1, 0)
-    path.write_bytes(b"".join([header, *levels]))
+    path.write_bytes(b"".join([header, *mips]))
 
 
 def _exr(path: Path, texture: Encoded) -> None:
-    pixels = np.frombuffer(texture.levels[0], "<f2").reshape(*texture.size[::-1], -1)[..., : texture.channels]
+    pixels = np.frombuffer(texture.mips[0], "<f2").reshape(*texture.size[::-1], -1)[..., : texture.channels]
     write_exr(path, pixels, ("Y",) if texture.channels == 1 else tuple("RGBA"[: texture.channels]))
 
 
 def _hdr(path: Path, texture: Encoded) -> None:
     # Flat rows. None can pass for a run-length row, since one mantissa of a lit texel is at least 128.
     width, height = texture.size
-    path.write_bytes(f"#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y {height} +X {width}\n".encode() + texture.levels[0])
+    path.write_bytes(f"#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y {height} +X {width}\n".encode() + texture.mips[0])
 
 
 def _png(path: Path, texture: Encoded) -> None:
     width, height = texture.size
-    rows = np.frombuffer(texture.levels[0], np.uint8).reshape(height, -1)
+    rows = np.frombuffer(texture.mips[0], np.uint8).reshape(height, -1)
     up = np.pad(np.diff(rows, axis=0, prepend=np.uint8(0)), ((0, 0), (1, 0)), constant_values=2)
     header = struct.pack(">2I2B3x", width, height, 8, 0 if texture.format.name == "r8" else 6)
     chunks = (b"IHDR" + header, b"IDAT" + zlib.compress(up.tobytes(), 3), b"IEND")
     framed = (struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks)
     path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
+
+
+def _ctexarray(path: Path, texture: Encoded) -> None:
+    """Godot's own texture array; the depth counts layers. Its DDS loader makes no array of a single layer."""
+    (width, height, layers), data = texture.size, texture.mips[0]
+    head, size = struct.pack("<I2H2I", 0, width, height, 0, _GODOT[texture.format.name]), len(data) // layers
+    body = (head + data[start : start + size] for start in range(0, len(data), size))
+    path.write_bytes(b"".join([struct.pack("<4s2I24x", b"GSTL", 1, layers), *body]))
 
 
 @dataclass(frozen=True)
@@ -129,6 +138,7 @@ class Container:
 CONTAINERS = {
     "ktx2": Container(_ktx2, tuple(_KTX2), True),
     "dds": Container(_dds, tuple(_DXGI), True),
+    "ctexarray": Container(_ctexarray, tuple(_GODOT), True),
     "exr": Container(_exr, ("r16f", "rgba16f"), False),
     "hdr": Container(_hdr, ("rgbe",), False),
     "png": Container(_png, ("r8", "rgba8", "rgbm"), False),

@@ -1,6 +1,5 @@
-"""Run a target: a module of this package, named in the settings, with `write(source, out)`."""
+"""Run a target, and report on what it wrote and what it had to leave out."""
 
-import importlib
 from pathlib import Path
 
 from ..errors import BakeError
@@ -10,13 +9,14 @@ from .delivery import Report, StagedExport
 from .freshness import freshness_notes
 from .output import BlockReader, Output
 from .source import Source
+from .targets import WRITERS
 
 
 def stage(source: Source, target: str, staging: Path, read_blocks: BlockReader | None = None) -> Report:
     """Write a target's files into an empty folder, and report on them."""
     out = Output(staging, read_blocks)
     out.note(*freshness_notes(source.folder, source.bake.manifest))
-    importlib.import_module(f".{target}", __package__).write(source, out)
+    WRITERS[target](source, out)
     if target not in WITH_VARIANTS:
         _note_omissions(source, out)
     out.note(*source.colors.notes())

@@ -8,19 +8,17 @@ from .containers import CONTAINERS
 from .output import Output
 from .source import Sheet, Source
 
-Formats = dict[Texel, str]
-BLOCKS: Formats = {Texel.LIGHT: "bc6h", Texel.FOUR: "bc7", Texel.ONE: "bc4"}
-HALVES: Formats = {Texel.LIGHT: "rgba16f", Texel.FOUR: "rgba16f", Texel.ONE: "r16f"}
-_BYTES: Formats = {Texel.FOUR: "rgba8", Texel.ONE: "r8"}
-_BY_CONTAINER = {"exr": HALVES, "hdr": _BYTES | {Texel.LIGHT: "rgbe"}, "png": _BYTES | {Texel.LIGHT: "rgbm"}}
+_Formats = dict[Texel, str]
+_BLOCKS: _Formats = {Texel.LIGHT: "bc6h", Texel.FOUR: "bc7", Texel.ONE: "bc4"}
+_HALVES: _Formats = {Texel.LIGHT: "rgba16f", Texel.FOUR: "rgba16f", Texel.ONE: "r16f"}
+_BYTES: _Formats = {Texel.FOUR: "rgba8", Texel.ONE: "r8"}
+_BY_CONTAINER = {"exr": _HALVES, "hdr": _BYTES | {Texel.LIGHT: "rgbe"}, "png": _BYTES | {Texel.LIGHT: "rgbm"}}
 _RGBM_RANGE = 64.0
 
 
-def pack_sheet(
-    source: Source, out: Output, sheet: Sheet, container: str, formats: Formats | None = None
-) -> dict[str, Any]:
+def pack_sheet(source: Source, out: Output, sheet: Sheet, container: str) -> dict[str, Any]:
     """Write every layer of a sheet, and return its size and its textures by name."""
-    formats = formats or _BY_CONTAINER.get(container, BLOCKS if source.settings.compress else HALVES)
+    formats = _BY_CONTAINER.get(container, _BLOCKS if source.settings.compress else _HALVES)
     textures = {}
     for layer in source.layers:
         packed = LAYERS[layer].pack(source.image(sheet, layer))

@@ -75,15 +75,15 @@ class Output:
         container, texel = CONTAINERS[name.rpartition(".")[2]], FORMATS[format]
         assert format in container.formats and (container.for_gpu or (pixels.ndim == 3 and not mips)), name
         assert not (layered and mips), name
-        fitted = [_fitted(level, texel) for level in (pixels, *mips)]
-        levels = [texel.encode(level.reshape(-1, *level.shape[-2:])) for level in fitted]
+        fitted = [_fitted(mip, texel) for mip in (pixels, *mips)]
+        encoded = [texel.encode(mip.reshape(-1, *mip.shape[-2:])) for mip in fitted]
         shape, channels = fitted[0].shape, pixels.shape[-1]
-        container.write(self.path(name), Encoded(texel, shape[-2::-1], levels, channels, layered))
+        container.write(self.path(name), Encoded(texel, shape[-2::-1], encoded, channels, layered))
 
-        entry = {"format": format, "size": list(shape[-2::-1]), "levels": len(levels)}
+        entry = {"format": format, "size": list(shape[-2::-1]), "levels": len(encoded)}
         rows = slice(None) if used is None else used
         wanted, error = pixels[rows], None
-        if (stored := self._decoded(texel, levels[0], math.prod(shape[:-2]), shape[-2])) is not None:
+        if (stored := self._decoded(texel, encoded[0], math.prod(shape[:-2]), shape[-2])) is not None:
             stored = stored.reshape(*shape[:-1], -1)[..., : pixels.shape[-3], : pixels.shape[-2], :channels][rows]
             error = _error(meaning(stored), meaning(wanted))
         # Rounding in the half-float masters may pass a bound by a hair.

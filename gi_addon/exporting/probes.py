@@ -13,7 +13,7 @@ from ..store.manifest import reading
 from ..store.probes import blockers_of, read_volume, transfer_of
 from ..util.arrays import Array
 from .containers import CONTAINERS
-from .movers import pack_movers
+from .occluders import pack_occluders
 from .output import Output
 from .source import Source, file_stems
 from .transfer import pack_transfer
@@ -30,7 +30,7 @@ def pack_probes(source: Source, out: Output, container: str, blocks: bool = True
         container = "ktx2"
     stems = dict(zip(volumes, file_stems(volumes), strict=True))
     baked = {entry["name"]: entry for entry in source.manifest["volumes"]}
-    packed: dict[str, Any] = {"volumes": [], "occlusion": [], "probes": []} | pack_movers(source, out, container)
+    packed: dict[str, Any] = {"volumes": [], "occlusion": [], "probes": []} | pack_occluders(source, out, container)
     for volume in (*precedence(list(volumes.values())), *source.bake.occlusion.values()):
         stem, format = f"volumes/{stems[volume.name]}", _format(source, out, volume, blocks)
         entry = {"name": volume.name, "kind": volume.kind, "direct": baked[volume.name]["direct"]}

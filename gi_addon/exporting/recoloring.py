@@ -148,7 +148,7 @@ def _lit(terms: Array) -> Array:
 
 
 def _in_place(glb: Glb, number: int) -> Array:
-    """(count, 3 or 4) a colour accessor's own memory. A figure's may hold integers."""
+    """(count, 3 or 4) a colour accessor's own memory. A character's may hold integers."""
     accessor = glb.document["accessors"][number]
     start = glb.document["bufferViews"][accessor["bufferView"]].get("byteOffset", 0) + accessor.get("byteOffset", 0)
     shape = accessor["count"], int(accessor["type"][-1])

@@ -64,16 +64,16 @@ class Source:
         return self.colors.layer(layer, image)
 
     def mips(self, sheet: Sheet, pixels: Array) -> list[Array]:
-        """The levels below a sheet's (height, width, channels) pixels, as far as charts stay apart."""
+        """The mips below a sheet's (height, width, channels) pixels, as far as charts stay apart."""
         if sheet == "vertex" or not self.settings.mipmaps:
             return []
         if sheet not in self._reductions:
             self._reductions[sheet] = reductions(self.bake.surfaces.lookup[self.triangles(sheet)], self.used(sheet))
-        levels = [pixels]
+        chain = [pixels]
         for matrix in self._reductions[sheet]:
-            height, width, channels = levels[-1].shape
-            levels.append((matrix @ levels[-1].reshape(-1, channels)).reshape(height // 2, width // 2, channels))
-        return levels[1:]
+            height, width, channels = chain[-1].shape
+            chain.append((matrix @ chain[-1].reshape(-1, channels)).reshape(height // 2, width // 2, channels))
+        return chain[1:]
 
     def triangles(self, sheet: Sheet) -> Array:
         """The rows of `bake.surfaces` that a sheet lights."""

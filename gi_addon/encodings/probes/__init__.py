@@ -2,6 +2,8 @@
 
 from typing import Protocol
 
+import numpy as np
+
 from ...util.arrays import Array
 from ..colors import ColorChange
 from . import ambient_cube, hemisphere, luminance_cube, occlusion, sh1, sh2
@@ -39,3 +41,9 @@ STORED: dict[str, Encoding] = ENCODINGS | {"occlusion": occlusion}  # with those
 
 def term_width(encoding: str) -> int:  # TEMPORARY(export): use STORED[name].TEXEL_WIDTH, and .SHADER_ID, .SIGNED_TERMS
     return STORED[encoding].TEXEL_WIDTH
+
+
+def readings(encoding: str, values: Array, normals: Array) -> Array:
+    """(n, k, 3) B that (n, channels) values give at (k, 3) unit normals."""
+    decode = STORED[encoding].decode
+    return np.stack([decode(values, np.broadcast_to(normal, (len(values), 3))) for normal in normals], axis=1)

@@ -99,7 +99,7 @@ async function bindForm(viewer, radius, bake, load) {
     Object.assign(viewer, { bake, changes });
     scene.add(bake, changes);
     offer(variant, [['As it is', ''], ...bake.variants.map((name) => [name, name])], '');
-    offer(layer, bake.layerNames.map((name) => [LAYER_NAMES[name], name]), bake.layer);
+    offer(layer, bake.layerNames.map((name) => [LAYER_NAMES[name] ?? name, name]), bake.layer);
     offer(source, [...bake.sources.map((name) => [name.replace(':', ': '), name]), ['hidden', '']], bake.sources[0]);
     volumes = bake.volumes.map(({ name }) => `volume:${name}`);
     fog.disabled = !volumes.length;

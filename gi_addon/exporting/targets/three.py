@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from .generic import pack, write_levels
-from .output import Output
-from .source import Source
+from ..output import Output
+from ..source import Source
+from .generic import pack, write_with_variants
 
 # Phones have no BC formats. What a level cannot do without also goes in formats that all of WebGL 2 has.
 _PORTABLE = {"irradiance": "rgb9e5", "shadowmask": "rgba8"}
 
 
 def write(source: Source, out: Output) -> None:
-    write_levels(source, out, _lighting)
+    write_with_variants(source, out, _lighting)
     out.runtime("three", ".")
     out.runtime("shaders", "shaders")
     out.runtime("LICENSE", "LICENSE")

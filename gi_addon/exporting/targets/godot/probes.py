@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..util.arrays import dot, unit
-from .engine_probes import CORNERS, Cells
-from .godot_text import numbers
+from ....util.arrays import dot, unit
+from ...engines.probes import CORNERS, Cells
+from .text import numbers
 
 # What Godot's shader multiplies each polynomial by.
 _WEIGHTS = np.array([0.886227, 1.023327, 1.023327, 1.023327, 0.858086, 0.858086, 0.247708, 0.858086, 0.429043])

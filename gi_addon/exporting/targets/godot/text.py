@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..util.arrays import Array
+from ....util.arrays import Array
 
 
 class Code(str):

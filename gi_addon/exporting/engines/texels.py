@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
-from ..atlas.raster import rasterise
-from ..encodings.layers import LAYERS, best_for_linear_fit
-from ..encodings.layers.field import Shading
-from ..geometry.tangents import frames
-from ..geometry.triangles import interpolate
-from ..util.arrays import Array, length, luminance, slices, unit
-from .output import Output
-from .source import Source, turn_on
+from ...atlas.raster import rasterise
+from ...encodings.layers import LAYERS, best_for_linear_fit
+from ...encodings.layers.field import Shading
+from ...geometry.tangents import frames
+from ...geometry.triangles import interpolate
+from ...util.arrays import Array, length, luminance, slices, unit
+from ..output import Output
+from ..source import Source, turn_on
 
 _TILT = np.radians(30)  # typical of a normal map; the term is fitted there
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ..util.arrays import Array
-from .engine_lamps import punctual, shining
-from .engine_probes import Cells, probe_cells
-from .engine_scene import TURN, renamed_scene, vertex_light_as_lightmap
-from .engine_texels import directional_layer, linear_term, note_flat_light
-from .output import Output
-from .source import Source
+from ...util.arrays import Array
+from ..engines.lamps import punctual, shining
+from ..engines.probes import Cells, probe_cells
+from ..engines.scene import TURN, renamed_scene, vertex_light_as_lightmap
+from ..engines.texels import directional_layer, linear_term, note_flat_light
+from ..output import Output
+from ..source import Source
 
 _MIRROR = np.array([-1.0, 1, 1])  # Unity's glTF importers negate X
 _TURN = TURN * _MIRROR

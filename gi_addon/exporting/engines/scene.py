@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from ..store.glb import TO_GLTF, Glb
-from ..store.scene_file import LIGHT_INDEX
-from ..util.arrays import Array, length, luminance, members
-from .source import Source
+from ...store.glb import TO_GLTF, Glb
+from ...store.scene_file import LIGHT_INDEX
+from ...util.arrays import Array, length, luminance, members
+from ..source import Source
 
 # Rows of Blender vectors times this are glTF's.
 TURN = TO_GLTF[:3, :3].T.astype(float)
 
 _UNFIT = re.compile(r'[\x00-\x1f\x7f.:@/\\"%<>|?*]')
-_LOD_DIAMETERS = 8  # how far away, in its own size, an object takes its second level
+_LOD_DIAMETERS = 8  # how far away, in its own size, an object takes its second LOD
 
 
 def node_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
@@ -52,7 +52,7 @@ def take_vertex_light(glb: Glb, primitive: dict[str, Any]) -> Array:
 
 
 def lod_ranges(source: Source) -> dict[int, tuple[float, float]]:
-    """By node, the distances between which a level of detail shows. The coarsest ends at 0, for never."""
+    """By node, the distances between which an LOD shows. The coarsest ends at 0, for never."""
     surfaces, entries = source.bake.surfaces, source.bake.entries
     groups: dict[str, list[tuple[dict[str, Any], float]]] = {}
     for entry, rows in zip(entries, members(surfaces.entry), strict=bool(entries)):
@@ -61,11 +61,11 @@ def lod_ranges(source: Source) -> dict[int, tuple[float, float]]:
             groups.setdefault(entry["lod_group"], []).append((entry, size))
     ranges = {}
     for group in groups.values():
-        levels = sorted({entry["lod"] for entry, _ in group})
+        lods = sorted({entry["lod"] for entry, _ in group})
         step = _LOD_DIAMETERS * max(size for _, size in group)
-        starts = [0.0, *(step * 2**k for k in range(len(levels) - 1)), 0.0]
+        starts = [0.0, *(step * 2**k for k in range(len(lods) - 1)), 0.0]
         for entry, _ in group:
-            rank = levels.index(entry["lod"])
+            rank = lods.index(entry["lod"])
             ranges[entry["node"]] = starts[rank], starts[rank + 1]
     return ranges
 

@@ -3,42 +3,40 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..store.manifest import baked_variants
-from .lightmaps import Formats, pack_sheet
-from .output import Output
-from .probes import pack_probes
-from .source import Source, file_stems
+from ...store.manifest import baked_variants
+from ..lightmaps import pack_sheet
+from ..output import Output
+from ..probes import pack_probes
+from ..source import Source, file_stems
 
 _AS_BAKED = ("instances", "vertex_instances", "probe_instances", "lamps", "meters_per_unit", "color_space")
 
 
 def write(source: Source, out: Output) -> None:
-    write_levels(source, out, lambda level, folder: pack(level, folder, source.settings.container))
+    write_with_variants(source, out, lambda own, folder: pack(own, folder, source.settings.container))
     out.runtime("shaders", "shaders")
     out.runtime("LICENSE", "shaders/LICENSE")
 
 
-def write_levels(source: Source, out: Output, lighting: Callable[[Source, Output], dict[str, Any]]) -> None:
+def write_with_variants(source: Source, out: Output, lighting: Callable[[Source, Output], dict[str, Any]]) -> None:
     """Write the bake's lighting.json, and each variant's in a folder of its own, beside the scene that it fits."""
     variants, listed = baked_variants(source.folder, source.manifest), []
     for (name, folder), stem in zip(variants.items(), file_stems(variants), strict=True):
         with out.within(f"variants/{stem}") as inner:
-            level = Source(folder, source.settings)
-            inner.json("lighting.json", lighting(level, inner) | {"variants": []})
-            inner.note(*level.colors.notes())
+            variant = Source(folder, source.settings)
+            inner.json("lighting.json", lighting(variant, inner) | {"variants": []})
+            inner.note(*variant.colors.notes())
         listed.append({"name": name, "folder": f"variants/{stem}"})
     out.json("lighting.json", lighting(source, out) | {"variants": listed})
 
 
-def pack(
-    source: Source, out: Output, container: str, formats: Formats | None = None, volume_blocks: bool = True
-) -> dict[str, Any]:
+def pack(source: Source, out: Output, container: str, volume_blocks: bool = True) -> dict[str, Any]:
     """Write the scene and every texture, and return the manifest that names them.
 
     Turn `volume_blocks` off for a target that has no block-compressed 3D textures.
     """
     source.glb().write(out.path("scene.glb"))
-    sheets = {sheet: pack_sheet(source, out, sheet, container, formats) for sheet in source.sheets}
+    sheets = {sheet: pack_sheet(source, out, sheet, container) for sheet in source.sheets}
     vertex_lightmap = sheets.pop("vertex", None)
     return {
         "format": "gi-lighting",

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .engine_lamps import punctual
-from .godot_text import numbers
+from ...engines.lamps import punctual
+from .text import numbers
 
 # Vertex-lit objects are on this render layer alone. They are no lightmap's users, so baked lamps must be told to
 # pass them over.

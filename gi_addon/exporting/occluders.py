@@ -1,4 +1,4 @@
-"""Pack the occlusion of props and figures."""
+"""Pack the dynamic occluders: the AO volumes of props, and characters with their capsules."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from .output import Output
 from .source import Source
 
 
-def pack_movers(source: Source, out: Output, container: str) -> dict[str, Any]:
+def pack_occluders(source: Source, out: Output, container: str) -> dict[str, Any]:
     """All props share one 3D texture, each with its own 16 slices."""
     manifest, props = source.manifest, source.bake.movers.props
     packed: dict[str, Any] = {"props": [], "prop_texture": None, "figures": []}

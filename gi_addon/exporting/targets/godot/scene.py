@@ -4,20 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from ..store.glb import Glb
-from ..util.arrays import Array
-from .containers import CONTAINERS
-from .engine_probes import holds_lamps, probe_cells
-from .engine_scene import TURN, lod_ranges, node_names, primitives_of, renamed_scene, take_vertex_light
-from .engine_texels import directional_layer, linear_term, note_flat_light
-from .godot_lamps import VERTEX_LIT_LAYER, lamp_node
-from .godot_probes import probe_data
-from .godot_text import Code, call, numbers, section
-from .godot_texture import CTEXARRAY
-from .output import Output
-from .source import Source
-
-CONTAINERS["ctexarray"] = CTEXARRAY
+from ....store.glb import Glb
+from ....util.arrays import Array
+from ...engines.probes import holds_lamps, probe_cells
+from ...engines.scene import TURN, lod_ranges, node_names, primitives_of, renamed_scene, take_vertex_light
+from ...engines.texels import directional_layer, linear_term, note_flat_light
+from ...output import Output
+from ...source import Source
+from .lamps import VERTEX_LIT_LAYER, lamp_node
+from .probes import probe_data
+from .text import Code, call, numbers, section
 
 _OWN_NODES = ("Scene", "Level", "LightmapGI", "Lamps")
 _GI_DISABLED, _GI_DYNAMIC = 0, 2

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..util.arrays import Array, perpendicular
-from .engine_probes import holds_lamps
-from .engine_scene import TURN
-from .output import Output
-from .source import Source
+from ...util.arrays import Array, perpendicular
+from ..output import Output
+from ..source import Source
+from .probes import holds_lamps
+from .scene import TURN
 
 _FAINTEST = 0.001  # B at the end of a lamp's range
 _WIDEST = np.radians(89)

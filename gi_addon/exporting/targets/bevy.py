@@ -5,16 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from ..probes.cloud import Cloud
-from ..probes.grid import Grid
-from ..probes.volume import precedence
-from ..store.glb import TO_GLTF, Glb
-from ..util.arrays import Array
-from .engine_lamps import punctual, shining
-from .engine_probes import readings, static_volumes
-from .engine_scene import TURN, lod_ranges, renamed_scene, vertex_light_as_lightmap
-from .output import Output
-from .source import Source, file_stems
+from ...encodings.probes import readings
+from ...probes.cloud import Cloud
+from ...probes.grid import Grid
+from ...probes.volume import precedence
+from ...store.glb import TO_GLTF, Glb
+from ...util.arrays import Array
+from ..engines.lamps import punctual, shining
+from ..engines.probes import static_volumes
+from ..engines.scene import TURN, lod_ranges, renamed_scene, vertex_light_as_lightmap
+from ..output import Output
+from ..source import Source, file_stems
 
 UNIT = 1.2 * 2**9.7  # what Bevy's default camera exposure divides by
 

@@ -1,0 +1,16 @@
+"""The targets of an export, by the names that the settings give them."""
+
+from collections.abc import Callable
+
+from ..output import Output
+from ..source import Source
+from . import bevy, generic, three, unity
+from .godot import scene as godot
+
+WRITERS: dict[str, Callable[[Source, Output], None]] = {
+    "generic": generic.write,
+    "three": three.write,
+    "godot": godot.write,
+    "bevy": bevy.write,
+    "unity": unity.write,
+}
