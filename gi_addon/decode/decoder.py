@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +20,12 @@ from ..geometry.triangles import interpolate
 from ..lightmaps.pixels import bilinear_taps, first_pixels
 from ..probes.volume import sample_all
 from ..settings.names import as_spelled
-from ..store.exr import read_exr
-from ..store.glb import TO_GLTF, Glb
-from ..store.manifest import inside, read_manifest, reading
 from ..store.occluders import DynamicOccluders
-from ..store.probes import read_cloud, read_volume
+from ..store.reader import BakeFolder
+from ..store.records import LightmappedInstance
 from ..store.scene_file import LIGHT_INDEX
 from ..util.arrays import Array, unit
+from ..util.typed_json import to_json
 from .queries import Query
 
 
@@ -38,7 +38,7 @@ class Surfaces:
     tangents: Array  # (t, 3, 4)
     lookup: Array  # (t, 3, 2) texel coordinates, or twice a vertex's texel number
     atlas: Array  # (t,) −1 where light is at the vertices
-    entry: Array  # (t,) index into `Bake.entries`
+    entry: Array  # (t,) index into `Bake.instances`
 
 
 _NO_SURFACES = Surfaces(*(np.empty((0, 3, k), np.float32) for k in (3, 3, 4, 2)), *np.empty((2, 0), int))
@@ -48,28 +48,34 @@ Gloss = tuple[Array, Array, Array]  # (n, 3) unit vectors to the eye, (n,) rough
 
 
 class Bake:
-    def __init__(self, folder: Path) -> None:
-        self._folder, self.manifest = folder, read_manifest(folder)
+    def __init__(self, folder: BakeFolder | Path) -> None:
+        self.folder = folder if isinstance(folder, BakeFolder) else BakeFolder(folder)
+        self.layers, self.instances = self.folder.layers, self.folder.manifest.lit_instances
+        every = self.folder.volumes.values()
+        self.volumes = {volume.name: volume for volume in every if volume.kind != "occlusion"}
+        self.occlusion = {volume.name: volume for volume in every if volume.kind == "occlusion"}
+        self.clouds, self.occluders = self.folder.clouds, self.folder.occluders
+        self._sizes = [sheet.size for sheet in self.folder.manifest.sheets]
         self._pixels: dict[str, Array] = {}
-        with reading(folder):
-            self._images = list(filter(None, (*self.manifest["atlases"], self.manifest["vertex_lightmap"])))
-            self._sizes = [(int(image["size"][0]), int(image["size"][1])) for image in self._images]
-            self._files = [{key: inside(folder, name) for key, name in i["layers"].items()} for i in self._images]
-            self.layers = [layer for files in self._files[:1] for layer in files if layer in LAYERS]
-            self.entries = [*self.manifest["instances"], *self.manifest["vertex_instances"]]
-            every = [read_volume(entry, folder) for entry in self.manifest["volumes"]]
-            self.volumes = {volume.name: volume for volume in every if volume.kind != "occlusion"}
-            self.occlusion = {volume.name: volume for volume in every if volume.kind == "occlusion"}
-            self.movers = DynamicOccluders.read(self.manifest, folder)
-            self.clouds = {entry["name"]: read_cloud(entry, folder) for entry in self.manifest["probes"]}
-            glb = Glb.read(inside(folder, self.manifest["scene"]))
-            parts = [_NO_SURFACES, *(part for n in range(len(self.entries)) for part in self._triangles(glb, n))]
-            self.surfaces = Surfaces(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Surfaces)))
+        parts = [_NO_SURFACES, *(part for number in range(len(self.instances)) for part in self._triangles(number))]
+        self.surfaces = Surfaces(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Surfaces)))
+
+    @cached_property
+    def manifest(self) -> dict[str, Any]:  # TEMPORARY(store): use folder.manifest
+        return to_json(self.folder.manifest)
+
+    @cached_property
+    def entries(self) -> list[dict[str, Any]]:  # TEMPORARY(store): use instances
+        return to_json(self.instances)
+
+    @property
+    def movers(self) -> DynamicOccluders:  # TEMPORARY(store): use occluders
+        return self.occluders
 
     @property
     def sources(self) -> list[str]:
         volumes = [f"volume:{name}" for name in self.volumes | self.occlusion] + ["volumes"] * bool(self.volumes)
-        movers = self.movers.sources + ["occlusion"] * bool(self.movers.sources or self.occlusion)
+        movers = self.occluders.sources + ["occlusion"] * bool(self.occluders.sources or self.occlusion)
         return [*self.layers, *volumes, *(f"probes:{name}" for name in self.clouds), *movers]
 
     def sample(self, queries: list[Query]) -> list[list[float]]:
@@ -117,7 +123,7 @@ class Bake:
     def occluded(self, source: str, points: Array, normal: Array, name: str | None) -> Array:
         """(n, 4) directional AO. "occlusion" joins all movers to a named object's AO map, or else to the volumes."""
         if source != "occlusion":
-            return self.movers.at(source, points)
+            return self.occluders.at(source, points)
         total = np.tile(OPEN, (len(points), 1))
         layer = next((layer for layer in ("ao_directional", "ao") if layer in self.layers), None)
         if name is not None and layer:
@@ -128,16 +134,18 @@ class Bake:
                 total += (volume.sample(points, normal, lambda _, values: values) - total) * volume.fade(points)[
                     :, None
                 ]
-        for mover in self.movers.sources:
-            total = combine(total, self.movers.at(mover, points))
+        for mover in self.occluders.sources:
+            total = combine(total, self.occluders.at(mover, points))
         return total
 
     def locate(self, points: Array, facing: Array, name: str | None = None) -> tuple[Array, Array]:
         """The nearest triangle to each (n, 3) point, and the weights on it. Only a name reaches a coarse LOD."""
-        name = name and as_spelled(name, [e[key] for key in ("name", "object", "source") for e in self.entries])
-        chosen = [entry["name"] == name if name is not None else not entry.get("lod") for entry in self.entries]
+        name = name and as_spelled(
+            name, [getattr(i, key) for key in ("name", "object", "source") for i in self.instances]
+        )
+        chosen = [i.name == name if name is not None else not i.lod for i in self.instances]
         if not any(chosen):
-            chosen = [name in (None, entry["object"], entry["source"]) for entry in self.entries]
+            chosen = [name in (None, i.object, i.source) for i in self.instances]
         if not any(chosen):
             raise InputError(f"The bake has no lit object named {name!r}")
         rows = np.flatnonzero(np.array(chosen)[self.surfaces.entry])
@@ -166,26 +174,21 @@ class Bake:
     def pixels(self, layer: str) -> Array:
         """(pixels, channels) of all sheets, end to end."""
         if layer not in self._pixels:
-            images = [read_exr(files[layer], LAYERS[layer].CHANNELS) for files in self._files]
-            if [image.shape[1::-1] for image in images] != self._sizes:
-                raise InputError(f"The {layer} images in {self._folder} do not match its manifest; bake again")
+            images = [self.folder.image(sheet, layer) for sheet in self.folder.manifest.sheets]
             self._pixels[layer] = np.concatenate([image.reshape(-1, image.shape[-1]) for image in images])
         return self._pixels[layer]
 
-    def _triangles(self, glb: Glb, number: int) -> list[Surfaces]:
-        entry: dict[str, Any] = self.entries[number]
-        node = glb.document["nodes"][entry["node"]]
-        matrix = TO_GLTF.T @ np.reshape(node.get("matrix", np.eye(4)), (4, 4)).T
-        parts = []
-        for primitive in glb.document["meshes"][node["mesh"]]["primitives"]:
-            indices = glb.accessor(primitive["indices"]).reshape(-1, 3)
-            values = {key: glb.accessor(accessor)[indices] for key, accessor in primitive["attributes"].items()}
-            atlas = entry.get("atlas", -1)
-            if atlas < 0:
-                lookup = np.repeat(values[LIGHT_INDEX], 2, axis=-1).astype(float)
-            else:
-                scale, offset = np.reshape(entry["scale_offset"], (2, 2))
+    def _triangles(self, number: int) -> list[Surfaces]:
+        instance = self.instances[number]
+        matrix, parts = self.folder.matrix_of(instance), []
+        for primitive in self.folder.primitives(self.folder.mesh_of(instance)):
+            indices = primitive.indices
+            values = {key: attribute[indices] for key, attribute in primitive.attributes.items()}
+            if isinstance(instance, LightmappedInstance):
+                atlas, (scale, offset) = instance.atlas, np.reshape(instance.scale_offset, (2, 2))
                 lookup = (values["TEXCOORD_1"] * scale + offset) * self._sizes[atlas]
+            else:
+                atlas, lookup = -1, np.repeat(values[LIGHT_INDEX], 2, axis=-1).astype(float)
             local = values.get("TANGENT", np.zeros((len(indices), 3, 4)))
             tangent, sign = unit(local[..., :3] @ matrix[:3, :3].T), local[..., 3:] * np.sign(np.linalg.det(matrix))
             parts.append(

@@ -1,6 +1,7 @@
 """The working spaces in which a bake may hold its colours."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,9 @@ import numpy as np
 from ..util.arrays import Array
 
 REC709 = "Linear Rec.709"
+
+Vector = tuple[float, float, float]
+Matrix3 = tuple[Vector, Vector, Vector]  # rows
 
 # Blender's own. ACEScg's white is adapted to D65 by Bradford's method, so that grey stays grey.
 _TO_REC709 = {
@@ -25,7 +29,20 @@ _TO_REC709 = {
 }
 
 
-def to_rec709(space: Mapping[str, Any]) -> Array | None:
+@dataclass(frozen=True)
+class WorkingSpace:
+    """As the manifest describes it."""
+
+    color_space: str
+    to_rec709: Matrix3 | None = None  # only for a space that is not one of Blender's own
+
+    def matrix(self) -> Array | None:
+        """(3, 3) to Linear Rec.709, for columns of RGB; None if unknown."""
+        rows = _TO_REC709.get(self.color_space, self.to_rec709)
+        return None if rows is None else np.array(rows, np.float32)
+
+
+def to_rec709(space: Mapping[str, Any]) -> Array | None:  # TEMPORARY(store): use WorkingSpace.matrix
     """The (3, 3) matrix for columns of RGB, from a manifest's `color_space` or else `to_rec709`; None if unknown."""
     rows = _TO_REC709.get(space["color_space"], space.get("to_rec709"))
     return None if rows is None else np.array(rows, np.float32).reshape(3, 3)

@@ -13,7 +13,7 @@ from ..util.arrays import Array
 TO_GLTF = np.array([(1, 0, 0, 0), (0, 0, 1, 0), (0, -1, 0, 0), (0, 0, 0, 1)], np.float32)
 
 _COMPONENTS = {"<f4": 5126, "<u4": 5125}
-_SHAPES = ("SCALAR", "VEC2", "VEC3", "VEC4")
+SHAPES = ("SCALAR", "VEC2", "VEC3", "VEC4")
 
 
 class Glb:
@@ -56,7 +56,7 @@ class Glb:
             "bufferView": self.add_view(values.tobytes(), target=34963 if indices else 34962),
             "componentType": _COMPONENTS[values.dtype.str],
             "count": len(values),
-            "type": _SHAPES[values.shape[1] - 1],
+            "type": SHAPES[values.shape[1] - 1],
         }
         if bounds:
             accessor |= {"min": values.min(axis=0).tolist(), "max": values.max(axis=0).tolist()}

@@ -1,21 +1,25 @@
 """manifest.json, which names every other file of a bake."""
 
 import json
+import math
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
+from ..encodings.probes import STORED
 from ..errors import InputError
 from ..util.disk import patiently
+from ..util.typed_json import JsonError, JsonObject, from_json
+from . import records
 
 NAME = "manifest.json"
-FORMAT = "gi-bake"
-VERSION = 1
+FORMAT = records.FORMAT  # TEMPORARY(store): records.Manifest fills in its own format and version
+VERSION = records.VERSION
 
-Manifest = dict[str, Any]
+Manifest = dict[str, Any]  # TEMPORARY(store): use records.Manifest
 
 
 class NewerFormatError(InputError):
@@ -26,7 +30,22 @@ class DamagedManifestError(InputError):
     """The folder holds a bake of ours whose manifest cannot be read. It may be baked over."""
 
 
-def read_manifest(folder: Path) -> Manifest:
+def load_manifest(folder: Path) -> records.Manifest:
+    data = manifest_json(folder)
+    try:
+        manifest = from_json(records.Manifest, data)
+        _check_references(manifest)
+    except JsonError as error:
+        raise DamagedManifestError(f"{folder / NAME} is damaged ({error}); bake again") from error
+    return manifest
+
+
+def read_manifest(folder: Path) -> Manifest:  # TEMPORARY(store): use reader.BakeFolder(folder).manifest
+    return manifest_json(folder)
+
+
+def manifest_json(folder: Path) -> JsonObject:
+    """The unchecked content of a manifest that is ours, and of our version."""
     path = folder / NAME
     try:
         data = patiently(path.read_bytes, wait=1)
@@ -48,17 +67,58 @@ def read_manifest(folder: Path) -> Manifest:
     raise DamagedManifestError(f"{path} is damaged; bake again")
 
 
+def _check_references(manifest: records.Manifest) -> None:
+    """What types cannot say: ranges, lengths, and keys that must agree with others."""
+
+    def require(holds: object, problem: str, *keys: str | int) -> None:
+        if not holds:
+            raise JsonError(problem, *keys)
+
+    def require_length(values: Sized, length: int, *keys: str | int) -> None:
+        require(len(values) == length, f"must be a list of {length}", *keys)
+
+    require(manifest.meters_per_unit > 0, "must be positive", "meters_per_unit")
+    layers = dict.fromkeys(["irradiance", *(layer for sheet in manifest.sheets for layer in sheet.layers)])
+    for number, sheet in enumerate(manifest.sheets):
+        keys: tuple[str | int, ...] = ("vertex_lightmap",) if sheet is manifest.vertex_lightmap else ("atlases", number)
+        require(min(sheet.size) > 0, "must be positive", *keys, "size")
+        for layer in layers:
+            require(layer in sheet.layers, "is missing", *keys, "layers", layer)
+    for number, instance in enumerate(manifest.instances):
+        require(0 <= instance.atlas < len(manifest.atlases), "is none of the atlases", "instances", number, "atlas")
+    require(manifest.vertex_lightmap or not manifest.vertex_instances, "is missing", "vertex_lightmap")
+    for number, volume in enumerate(manifest.volumes):
+        require(volume.encoding in STORED, "is unknown", "volumes", number, "encoding")
+        require(min(volume.resolution) > 0, "must be positive", "volumes", number, "resolution")
+        require(-1 <= volume.fallback < math.prod(volume.resolution), "is no probe", "volumes", number, "fallback")
+    for number, lamp in enumerate(manifest.lamps):
+        for key in ("position", "direction", "color", "gain"):
+            if (vector := getattr(lamp, key)) is not None:
+                require_length(vector, 3, "lamps", number, key)
+        require(lamp.channel in (None, 0, 1, 2, 3), "must be from 0 to 3", "lamps", number, "channel")
+    for number, prop in enumerate(manifest.props):
+        for index, placed in enumerate(prop.instances):
+            require_length(placed.matrix, 16, "props", number, "instances", index, "matrix")
+    for number, character in enumerate(manifest.figures):
+        for index, capsule in enumerate(character.capsules):
+            require_length(capsule.world, 7, "figures", number, "capsules", index, "world")
+    for name, color in manifest.material_colors.items():
+        require_length(color, 4, "material_colors", name)
+    for name, entry in manifest.fingerprint["objects"].items():
+        require_length(entry["matrix"], 16, "fingerprint", "objects", name, "matrix")
+
+
 def _has_our_scene(folder: Path) -> bool:
     with suppress(OSError), (folder / "scene.glb").open("rb") as file:
         return b'"generator": "GI Baker"' in file.read(256)
     return False
 
 
-def write_manifest(path: Path, manifest: Manifest) -> None:
+def write_manifest(path: Path, manifest: JsonObject) -> None:
     path.write_text(json.dumps(manifest, indent=1, ensure_ascii=False, allow_nan=False), encoding="utf-8")
 
 
-def file_entries(manifest: Manifest) -> Iterator[tuple[dict[str, Any], str]]:
+def file_entries(manifest: Manifest) -> Iterator[tuple[dict[str, Any], str]]:  # TEMPORARY(store): use files()
     """Each (table, key) whose value is a file's relative path."""
     yield manifest, "scene"
     for image in filter(None, (*manifest["atlases"], manifest["vertex_lightmap"])):
@@ -69,7 +129,7 @@ def file_entries(manifest: Manifest) -> Iterator[tuple[dict[str, Any], str]]:
     yield from ((entry, "file") for entry in (*manifest.get("props", ()), *manifest.get("figures", ())))
 
 
-def baked_variants(folder: Path, manifest: Manifest) -> dict[str, Path]:
+def baked_variants(folder: Path, manifest: Manifest) -> dict[str, Path]:  # TEMPORARY(store): use BakeFolder
     """The folders of those of a bake's variants that have been baked."""
     with reading(folder):
         listed = {entry["name"]: inside(folder, entry["folder"]) for entry in manifest.get("variants", ())}
@@ -77,14 +137,14 @@ def baked_variants(folder: Path, manifest: Manifest) -> dict[str, Path]:
 
 
 @contextmanager
-def reading(folder: Path) -> Iterator[None]:
+def reading(folder: Path) -> Iterator[None]:  # TEMPORARY(store): BakeFolder checks what it reads
     try:
         yield
     except (OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, struct.error, BadZipFile) as error:
         raise InputError(f"The bake in {folder} is damaged ({error}); bake again") from error
 
 
-def inside(folder: Path, name: str) -> Path:
+def inside(folder: Path, name: str) -> Path:  # TEMPORARY(store): use BakeFolder.file
     path = (folder / name).resolve()
     if not path.is_relative_to(folder.resolve()):
         raise InputError(f"{folder / NAME} names {name!r}, which is outside the bake; bake again")

@@ -14,6 +14,7 @@ from .manifest import Manifest
 from .probes import Entry, read_arrays, require, write_arrays
 
 
+# TEMPORARY(store): use BakeWriter.prop
 def write_prop(prop: Prop, instances: list[Entry], folder: Path, number: int) -> Entry:
     file = write_arrays({"values": prop.values}, folder, probes_name("prop", number))
     return {"file": file, "center": prop.center.tolist(), "size": prop.size.tolist(), "instances": instances}
@@ -27,6 +28,7 @@ class DynamicOccluders:
     placed: dict[str, tuple[int, Array]]  # its prop, and its (4, 4) world matrix
     figures: dict[str, Array]  # (k, 7) capsules in world space
 
+    # TEMPORARY(store): use BakeFolder.occluders
     @staticmethod
     def read(manifest: Manifest, folder: Path) -> "DynamicOccluders":
         movers = DynamicOccluders([], {}, {})

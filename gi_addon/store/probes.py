@@ -25,6 +25,7 @@ _CLOUD_ARRAYS = ("positions", "values", "tetrahedra", "neighbours", "hull")
 _TRANSFER_ARRAYS = ("row", "fixed", "bounce", "open")
 
 
+# TEMPORARY(store): use BakeWriter.volume
 def write_volume(volume: Volume, folder: Path, number: int) -> Entry:
     grid, counts = volume.grid, np.bincount(volume.state, minlength=len(State))
     arrays = {name: getattr(volume, name) for name in _VOLUME_ARRAYS} | volume.more
@@ -47,11 +48,13 @@ def write_volume(volume: Volume, folder: Path, number: int) -> Entry:
     }
 
 
+# TEMPORARY(store): use BakeWriter.cloud
 def write_cloud(probes: Cloud, folder: Path, number: int) -> Entry:
     file = write_arrays({name: getattr(probes, name) for name in _CLOUD_ARRAYS}, folder, probes_name("cloud", number))
     return {"name": probes.name, "file": file, "count": len(probes.positions), "tetrahedra": len(probes.tetrahedra)}
 
 
+# TEMPORARY(store): use BakeFolder.volume
 def read_volume(entry: Entry, folder: Path, whole: bool = False) -> Volume:
     """`whole` also reads what its kind stores besides, which may be large."""
     x, y, z = map(int, entry["resolution"])
@@ -101,6 +104,7 @@ def blockers_of(volume: Volume) -> list[Array]:
     return [walls for name, walls in sorted(volume.more.items()) if name.startswith("blockers_")]
 
 
+# TEMPORARY(store): use BakeFolder.cloud
 def read_cloud(entry: Entry, folder: Path) -> Cloud:
     arrays = read_arrays(entry, folder)
     probes = Cloud(entry["name"], *(arrays[name] for name in _CLOUD_ARRAYS))

@@ -1,74 +1,79 @@
 """Copy a bake, with its transfer volumes under another atmosphere."""
 
-import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ..dynamic.atmosphere import Sky, Sun
 from ..errors import InputError, Notice
-from .color_spaces import is_identity, to_rec709
-from .keeping import copy_files
-from .manifest import Manifest, file_entries, read_manifest, reading
-from .probes import read_volume, sky_arrays, transfer_of, write_volume
+from ..util.arrays import Array
+from ..util.typed_json import JsonObject, to_json
+from .color_spaces import WorkingSpace, is_identity
+from .probes import sky_arrays, transfer_of
+from .reader import BakeFolder
+from .records import Manifest, Relit, SunRecord
+from .writer import BakeWriter
 
-_STILL = "Only transfer volumes were relit. Lightmaps and other probes keep the light that they were baked in."
-
-
-def relightable(folder: Path) -> Manifest:
-    manifest = read_manifest(folder)
-    with reading(folder):
-        if not any(entry["kind"] == "transfer" for entry in manifest["volumes"]):
-            raise InputError(f'The bake in {folder} has no volume of kind "transfer"; add one and bake again')
-    return manifest
-
-
-def relight(folder: Path, staging: Path, sky: Sky, suns: Sequence[Sun], space: Mapping[str, Any]) -> Manifest:
-    """Write the files into `staging`, and return their manifest.
-
-    `space` describes the working space of `sky` and `suns` as a manifest does.
-    """
-    manifest = copy.deepcopy(relightable(folder))
-    with reading(folder):
-        sky, suns = _in_space_of(manifest, space, sky, suns)
-        relit = [entry for entry in manifest["volumes"] if entry["kind"] == "transfer"]
-        others = [(table, key) for table, key in file_entries(manifest) if not any(table is e for e in relit)]
-        volumes = {entry["name"]: read_volume(entry, folder, whole=True) for entry in relit}
-        for entry in relit:
-            old = volumes[entry["name"]]
-            volumes[old.name] = transfer_of(old.more).relit(
-                replace(old, more=old.more | sky_arrays(sky)), sky, suns, entry["direct"]
-            )
-        warnings = [warning for warning in manifest["warnings"] if warning["code"] != "not-relit"]
-        if len(others) > 1:
-            warnings.append(asdict(Notice("not-relit", "", _STILL)))
-    copy_files(others, folder, staging)
-    for entry in relit:
-        entry |= write_volume(volumes[entry["name"]], staging, manifest["volumes"].index(entry))
-    return manifest | {"warnings": warnings, "variants": [], "relit": {"suns": list(map(asdict, suns))}}
+_NOT_RELIT = Notice(
+    "not-relit",
+    "",
+    "Only transfer volumes were relit. Lightmaps and other probes keep the light that they were baked in.",
+)
 
 
-def _in_space_of(bake: Manifest, space: Mapping[str, Any], sky: Sky, suns: Sequence[Sun]) -> tuple[Sky, Sequence[Sun]]:
+def require_relightable(bake: BakeFolder) -> None:
+    if not any(record.kind == "transfer" for record in bake.manifest.volumes):
+        raise InputError(f'The bake in {bake.path} has no volume of kind "transfer"; add one and bake again')
+
+
+def relight_bake(bake: BakeFolder, out: BakeWriter, sky: Sky, suns: Sequence[Sun], space: WorkingSpace) -> Manifest:
+    """Write the copy's files, and return their manifest. `space` is that of `sky` and `suns`."""
+    require_relightable(bake)
+    manifest = bake.manifest
+    sky, suns = _in_space(manifest.working_space, space, sky, suns)
+    relit = {number: record for number, record in enumerate(manifest.volumes) if record.kind == "transfer"}
+    rest = out.keep(bake, replace(manifest, volumes=tuple(v for v in manifest.volumes if v not in relit.values())))
+    volumes = list(rest.volumes)
+    for number, record in relit.items():
+        old = bake.volume(record, whole=True)
+        new = transfer_of(old.more).relit(replace(old, more=old.more | sky_arrays(sky)), sky, suns, record.direct)
+        volumes.insert(number, out.volume(number, new, object=record.object, direct=record.direct))
+    warnings = [warning for warning in manifest.warnings if warning.code != _NOT_RELIT.code]
+    if rest.files() != [rest.scene]:
+        warnings.append(_NOT_RELIT)
+    described = Relit(tuple(SunRecord(**asdict(sun)) for sun in suns))
+    return replace(rest, volumes=tuple(volumes), warnings=tuple(warnings), variants=(), relit=described)
+
+
+def relightable(folder: Path) -> None:  # TEMPORARY(store): use require_relightable
+    require_relightable(BakeFolder(folder))
+
+
+# TEMPORARY(store): use relight_bake
+def relight(folder: Path, staging: Path, sky: Sky, suns: Sequence[Sun], space: JsonObject) -> JsonObject:
+    return to_json(relight_bake(BakeFolder(folder), BakeWriter(staging), sky, suns, WorkingSpace(**space)))
+
+
+def _in_space(bake: WorkingSpace, space: WorkingSpace, sky: Sky, suns: Sequence[Sun]) -> tuple[Sky, Sequence[Sun]]:
     """A channel beyond the bake's gamut is clipped."""
-    wanted, given = to_rec709(bake), to_rec709(space)
+    wanted, given = bake.matrix(), space.matrix()
     if wanted is None or given is None:
-        if bake["color_space"] == space["color_space"]:
+        if bake.color_space == space.color_space:
             return sky, suns
         raise InputError(
-            f"The atmosphere's working space is {space['color_space']} and the bake's is {bake['color_space']}. "
+            f"The atmosphere's working space is {space.color_space} and the bake's is {bake.color_space}. "
             "GI Baker cannot convert between them; give both files the same"
         )
     matrix = np.linalg.solve(wanted, given)
     if is_identity(matrix):
         return sky, suns
 
-    def converted(colors: Any) -> Any:
+    def converted(colors: Array) -> Array:
         # A negative sun stays one.
         sign = np.where(np.sum(colors, axis=-1, keepdims=True) < 0, -1, 1)
         return (sign * np.maximum(sign * colors @ matrix.T, 0)).astype(np.float32)
 
     sky = Sky(converted(sky.radiance), np.concatenate([sky.glare[:3], converted(sky.glare[3:])]))
-    return sky, [replace(sun, light=tuple(converted(sun.light).tolist())) for sun in suns]
+    return sky, [replace(sun, light=tuple(converted(np.array(sun.light)).tolist())) for sun in suns]

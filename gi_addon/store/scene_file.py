@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal, NotRequired, TypedDict
 
 import numpy as np
 
-from ..geometry.level import Level
+from ..geometry.level import Instance, Level
 from ..geometry.mesh import Mesh
 from ..util.arrays import Array, members, unique_rows
-from .glb import TO_GLTF, Glb
+from ..util.typed_json import JsonError, JsonObject, from_json
+from .glb import SHAPES, TO_GLTF, Glb
+from .records import InstanceRecord, LightmappedInstance
 
 LIGHT_INDEX = "_LIGHT_INDEX"  # a vertex's texel in the vertex lightmap, counted row by row
 
@@ -21,7 +23,7 @@ class Geometry:
     """Primitives that are already in the file, each with the mesh corner behind each of its vertices."""
 
     name: str
-    primitives: list[dict[str, Any]]
+    primitives: list[JsonObject]
     corners: list[Array]
 
 
@@ -92,15 +94,35 @@ class SceneFile:
             primitives.append(primitive | {"attributes": attributes})
         return self.add_mesh(Geometry(geometry.name, primitives, geometry.corners))
 
+    def add_instance(self, instance: Instance, mesh: int, matrix: Array) -> InstanceRecord:
+        """A node for it. `matrix` is the (4, 4) world matrix of `mesh`, into which a shear may have been applied."""
+        return InstanceRecord(
+            name=instance.name,
+            node=self.add_node(instance.name, mesh, matrix),
+            object=instance.owner,
+            source=instance.source,
+            cast=instance.cast,
+            shape=self._level.shape_of(instance),
+            lod_group=instance.lod_group or None,
+            lod=instance.lod_level if instance.lod_group else None,
+        )
+
+    def add_lightmapped(
+        self, instance: Instance, mesh: int, matrix: Array, atlas: int, scale_offset: Array
+    ) -> LightmappedInstance:
+        """`scale_offset` is (2, 2): the size and then the corner of its rectangle, as shares of the atlas."""
+        record = self.add_instance(instance, mesh, matrix)
+        return LightmappedInstance(**vars(record), atlas=atlas, scale_offset=tuple(scale_offset.ravel().tolist()))
+
     def add_node(self, name: str, mesh: int, matrix: Array) -> int:
-        node: dict[str, Any] = {"name": name, "mesh": mesh}
+        node: JsonObject = {"name": name, "mesh": mesh}
         if not np.array_equal(matrix, np.eye(4)):
             node["matrix"] = (TO_GLTF @ matrix @ TO_GLTF.T).T.ravel().tolist()
         number = self.glb.add("nodes", node)
         self.glb.document["scenes"][0].setdefault("nodes", []).append(number)
         return number
 
-    def _renumber_uv_sets(self, name: str, material: dict[str, Any]) -> list[str]:
+    def _renumber_uv_sets(self, name: str, material: JsonObject) -> list[str]:
         """Move the material's textures to sets 0, 2, 3 …, and return the UV map behind each."""
         wearers = [mesh for mesh in self._level.meshes if name in mesh.materials]
         carried = ["", *self._level.surfaces[name].uv_maps]
@@ -116,10 +138,83 @@ class SceneFile:
         return used or [""]
 
 
-def _textures(entry: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _textures(entry: JsonObject) -> Iterator[JsonObject]:
     """A material's texture references; the base colour's comes first."""
     for key, value in sorted(entry.items(), key=lambda item: not item[0].startswith(("pbr", "baseColor"))):
         if key.endswith("Texture"):
             yield value
         elif isinstance(value, dict):
             yield from _textures(value)
+
+
+class _Primitive(TypedDict):
+    attributes: dict[str, int]
+    indices: int
+    material: NotRequired[int]
+
+
+class _Mesh(TypedDict):
+    primitives: list[_Primitive]
+
+
+class _Node(TypedDict):
+    name: str
+    mesh: int
+    matrix: NotRequired[list[float]]
+
+
+class _Accessor(TypedDict):
+    bufferView: int
+    componentType: Literal[5125, 5126]
+    count: int
+    type: Literal["SCALAR", "VEC2", "VEC3", "VEC4"]
+
+
+class _BufferView(TypedDict):
+    byteOffset: int
+    byteLength: int
+
+
+class _Geometry(TypedDict, total=False):
+    """As much of the document as `SceneFile` writes by itself. glTF leaves out a table that is empty."""
+
+    nodes: list[_Node]
+    meshes: list[_Mesh]
+    accessors: list[_Accessor]
+    bufferViews: list[_BufferView]
+    materials: list[JsonObject]
+
+
+def check_scene(glb: Glb) -> None:
+    """Raises `JsonError` unless nodes, meshes and accessors are as `SceneFile` writes them."""
+    document = from_json(_Geometry, glb.document)
+    views, accessors, meshes = (
+        document.get("bufferViews", []),
+        document.get("accessors", []),
+        document.get("meshes", []),
+    )
+
+    def require(holds: object, *keys: str | int) -> None:
+        if not holds:
+            raise JsonError("does not match the rest of the file", *keys)
+
+    for number, view in enumerate(views):
+        require(0 <= view["byteOffset"] <= len(glb.binary) - view["byteLength"], "bufferViews", number)
+    for number, accessor in enumerate(accessors):
+        require(0 <= accessor["bufferView"] < len(views), "accessors", number, "bufferView")
+        size = 4 * accessor["count"] * (SHAPES.index(accessor["type"]) + 1)
+        require(0 < size == views[accessor["bufferView"]]["byteLength"], "accessors", number, "count")
+    for number, mesh in enumerate(meshes):
+        for primitive in mesh["primitives"]:
+            attributes, keys = primitive["attributes"], ("meshes", number, "primitives")
+            require({"POSITION", "NORMAL", "TEXCOORD_0"} <= attributes.keys(), *keys)
+            require(all(0 <= used < len(accessors) for used in (primitive["indices"], *attributes.values())), *keys)
+            require(primitive.get("material") in (None, *range(len(document.get("materials", ())))), *keys)
+            counts, indices = (
+                {accessors[used]["count"] for used in attributes.values()},
+                glb.accessor(primitive["indices"]),
+            )
+            require(len(counts) == 1 and len(indices) % 3 == 0 and indices.max() < min(counts), *keys)
+    for number, node in enumerate(document.get("nodes", ())):
+        require(0 <= node["mesh"] < len(meshes), "nodes", number, "mesh")
+        require("matrix" not in node or len(node["matrix"]) == 16, "nodes", number, "matrix")

@@ -11,6 +11,7 @@ from .glb import TO_GLTF, Glb
 from .manifest import Manifest, inside
 
 
+# TEMPORARY(store): use BakeFolder.albedo_scene
 def read_albedo_scene(folder: Path, manifest: Manifest) -> AlbedoScene:
     glb, known = Glb.read(inside(folder, manifest["scene"])), manifest["material_colors"]
     origin = np.mean([entry["center"] for entry in manifest["volumes"]], axis=0)

@@ -61,7 +61,13 @@ class Work:
 
 class Tracer:
     def __init__(
-        self, backend: Backend, level: Level, seed: int, progress: Progress, gpu: bool, limits: BatchLimits | None = None
+        self,
+        backend: Backend,
+        level: Level,
+        seed: int,
+        progress: Progress,
+        gpu: bool,
+        limits: BatchLimits | None = None,
     ) -> None:
         self.backend, self.seed, self.progress, self.limits = backend, seed, progress, limits or BatchLimits.of(level)
         self._groups = np.array([(instance.lod_level, instance.link_set) for instance in level.instances])
@@ -72,10 +78,19 @@ class Tracer:
         return points * (4e-6 + samples * self._per_path * (1 if item.lighting.bounces else 0.5))
 
     def request(
-        self, item: Pass, patches: Patches, lobes: Array, samples: int, salt: str, lod: int = 0, links: int | None = None
+        self,
+        item: Pass,
+        patches: Patches,
+        lobes: Array,
+        samples: int,
+        salt: str,
+        lod: int = 0,
+        links: int | None = None,
     ) -> TraceRequest:
         counted = item.label, self.seconds(item, len(lobes), samples), len(lobes) * samples * item.path_share
-        return TraceRequest(item.quantity, item.lighting, patches, lobes, samples, self.seed, salt, lod, links, *counted)
+        return TraceRequest(
+            item.quantity, item.lighting, patches, lobes, samples, self.seed, salt, lod, links, *counted
+        )
 
     def measure(self, works: Sequence[Work], patches: Patches, instance: Array) -> list[Array]:
         """For each work, (k, n, c) readings of the k lobes at its rows of the patches, which lie on (n,) instances.
@@ -95,7 +110,9 @@ class Tracer:
                 for group in members(groups[:, 0] * (groups[:, 1].max() + 1) + groups[:, 1]):
                     points = len(group) * work.count
                     wanted = round(REQUESTS_PER_PASS * (points * work.samples / (len(patches) * work.of.samples)))
-                    for part in np.array_split(group, min(self.limits.requests(points, work.samples, wanted), len(group))):
+                    for part in np.array_split(
+                        group, min(self.limits.requests(points, work.samples, wanted), len(group))
+                    ):
                         rows = chosen[number][part]
                         asked, lobes = patches.take(np.tile(rows, work.count)), work.directions(patches.normal[rows])
                         own = work.samples, work.salt, *groups[group[0]].tolist()

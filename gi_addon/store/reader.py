@@ -1,0 +1,268 @@
+"""The one reader of a bake folder."""
+
+import math
+import struct
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+
+from ..dynamic import atmosphere, propagation
+from ..dynamic.occlusion import PROP_SIDE, Prop
+from ..dynamic.scenery import AlbedoScene
+from ..encodings.layers import LAYERS
+from ..encodings.probes import STORED
+from ..errors import InputError
+from ..geometry.mesh import transform_points
+from ..geometry.rays import Rays
+from ..probes import cloud, visibility
+from ..probes.cloud import Cloud
+from ..probes.grid import Grid
+from ..probes.volume import State, Volume
+from ..util.arrays import Array
+from ..util.typed_json import JsonError
+from .exr import read_exr
+from .glb import TO_GLTF, Glb
+from .manifest import NAME, DamagedManifestError, load_manifest
+from .occluders import DynamicOccluders
+from .probes import blockers_of
+from .records import CharacterRecord, CloudRecord, FileName, InstanceRecord, SheetRecord, VolumeRecord
+from .scene_file import LIGHT_INDEX, check_scene
+
+VOLUME_ARRAYS = ("values", "state", "offset", "visibility", "maps", "behind")
+CLOUD_ARRAYS = ("positions", "values", "tetrahedra", "neighbours", "hull")
+REPAIRED = ("Y",)  # the channels of an atlas's mask of repaired texels
+
+
+@dataclass(frozen=True)
+class Primitive:
+    """Triangles with one material, in their mesh's space with glTF's axes."""
+
+    attributes: dict[str, Array]  # (vertices, k) by their glTF names
+    indices: Array  # (t, 3)
+    material: int | None
+
+
+class BakeFolder:
+    """Reads the manifest at once, and any other file when it is asked for.
+
+    Each file is checked as it is read, against itself and against the manifest. Damage is an `InputError` that
+    names the file or the key, so a caller may rely on what it gets and needs to catch nothing else.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.manifest = path, load_manifest(path)
+
+    def file(self, name: str) -> Path:
+        """Where a file or folder that the manifest names is."""
+        if "\0" in name or not (path := (self.path / name).resolve()).is_relative_to(self.path.resolve()):
+            raise InputError(f"{self.path / NAME} names {name!r}, which is outside the bake; bake again")
+        return path
+
+    def existing_file(self, name: FileName) -> Path:
+        if not (path := self.file(name)).is_file():
+            raise self._damaged(f"{name} is missing")
+        return path
+
+    def baked_variants(self) -> dict[str, Path]:
+        """The folders of those of its variants that have been baked."""
+        listed = {variant.name: self.file(variant.folder) for variant in self.manifest.variants}
+        return {name: path for name, path in listed.items() if (path / NAME).exists()}
+
+    @property
+    def layers(self) -> list[str]:
+        """Those that every sheet has."""
+        return [layer for sheet in self.manifest.sheets[:1] for layer in sheet.layers if layer in LAYERS]
+
+    def image(self, sheet: SheetRecord, layer: str) -> Array:
+        """(height, width, channels) float32, top row first, in the order of the layer's `CHANNELS`."""
+        return self._image(sheet.layers[layer], sheet.size, LAYERS[layer].CHANNELS)
+
+    def repaired(self, sheet: SheetRecord) -> Array | None:
+        """(height, width, 1): 1 where a texel was inside geometry, and took its neighbours' light."""
+        return None if sheet.repaired is None else self._image(sheet.repaired, sheet.size, REPAIRED)
+
+    @cached_property
+    def scene(self) -> Glb:
+        """scene.glb, shared by all who ask."""
+        return self.read_scene()
+
+    def read_scene(self) -> Glb:
+        """A copy of scene.glb that the caller may change."""
+        manifest, glb = self.manifest, self._glb(self.manifest.scene)
+        try:
+            check_scene(glb)
+        except JsonError as error:
+            raise self._damaged(f"in {manifest.scene}, {error}") from error
+        nodes, meshes = glb.document.get("nodes", ()), glb.document.get("meshes", ())
+        needs = {"instances": "TEXCOORD_1", "vertex_instances": LIGHT_INDEX, "probe_instances": "POSITION"}
+        texels = math.prod(manifest.vertex_lightmap.size) if manifest.vertex_lightmap else 0
+        for key, attribute in needs.items():
+            for number, instance in enumerate(getattr(manifest, key)):
+                if not 0 <= instance.node < len(nodes):
+                    raise self._damaged_key(f"is no node of {manifest.scene}", key, number, "node")
+                for primitive in meshes[nodes[instance.node]["mesh"]]["primitives"]:
+                    if (accessor := primitive["attributes"].get(attribute)) is None:
+                        raise self._damaged_key(f"has a mesh with no {attribute}", key, number, "node")
+                    if attribute == LIGHT_INDEX and not _within(glb.accessor(accessor), 0, texels):
+                        raise self._damaged_key(f"lacks texels that {manifest.scene} uses", "vertex_lightmap", "size")
+        return glb
+
+    def mesh_of(self, instance: InstanceRecord) -> int:
+        return self.scene.document["nodes"][instance.node]["mesh"]
+
+    def matrix_of(self, instance: InstanceRecord) -> Array:
+        """(4, 4) from its primitives' space to Blender's world space."""
+        return TO_GLTF.T @ np.reshape(self.scene.document["nodes"][instance.node].get("matrix", np.eye(4)), (4, 4)).T
+
+    def primitives(self, mesh: int) -> list[Primitive]:
+        glb = self.scene
+        return [
+            Primitive(
+                {name: glb.accessor(number) for name, number in primitive["attributes"].items()},
+                glb.accessor(primitive["indices"]).reshape(-1, 3),
+                primitive.get("material"),
+            )
+            for primitive in glb.document["meshes"][mesh]["primitives"]
+        ]
+
+    def albedo_scene(self) -> AlbedoScene:
+        """The casting triangles with their colours, for propagating light without the scene."""
+        known = self.manifest.material_colors
+        if "" not in known:
+            raise self._damaged_key("is missing", "material_colors", "")
+        origin = np.mean([volume.center for volume in self.manifest.volumes], axis=0)
+        names = [material.get("name", "") for material in self.scene.document.get("materials", ())]
+        corners, colors = [np.empty((0, 3, 3), np.float32)], []
+        for instance in self.manifest.all_instances:
+            if instance.cast and not instance.lod:
+                for primitive in self.primitives(self.mesh_of(instance)):
+                    points = transform_points(primitive.attributes["POSITION"], self.matrix_of(instance)) - origin
+                    corners.append(points.astype(np.float32)[primitive.indices])
+                    name = "" if primitive.material is None else names[primitive.material]
+                    colors.append(np.tile(known.get(name, known[""]), (len(primitive.indices), 1)))
+        return AlbedoScene(Rays(np.concatenate(corners)), np.vstack([*colors, np.zeros(4)], dtype=np.float32), origin)
+
+    def volume(self, record: VolumeRecord, whole: bool = False) -> Volume:
+        """`whole` also reads what its kind stores besides, which may be large."""
+        center, axes, size = (np.array(values, float) for values in (record.center, record.axes, record.size))
+        grid, file = Grid(center, axes.T, size, record.resolution), record.file
+        arrays, count = self._arrays(file, None if whole else VOLUME_ARRAYS), len(grid)
+        self._require(file, arrays, "values", (count, STORED[record.encoding].CHANNELS))
+        self._require(file, arrays, "offset", (count, 3))
+        self._require(file, arrays, "maps", (None, visibility.SIDE, visibility.SIDE, 3))
+        self._require(file, arrays, "state", (count,), range(len(State)))
+        self._require(file, arrays, "visibility", (count,), range(-1, len(arrays["maps"])))
+        self._require(file, arrays, "behind", (count,), range(-1, count))
+        common = [arrays.pop(name) for name in VOLUME_ARRAYS]
+        volume = Volume(
+            record.name,
+            grid,
+            record.encoding,
+            *common,  # type: ignore[arg-type]
+            priority=record.priority,
+            blend=float(record.blend),
+            fallback=record.fallback,
+            kind=record.kind,
+            more=arrays,
+        )  # type: ignore[misc]
+        if whole and volume.kind == "transfer":
+            self._require(file, arrays, "fixed", (None, 9, 3))
+            rows = len(arrays["fixed"])
+            self._require(file, arrays, "row", (count,), range(-1, rows))
+            self._require(file, arrays, "bounce", (rows, len(atmosphere.beams()), 9, 3))
+            self._require(file, arrays, "open", (rows, len(atmosphere.SKY_DIRECTIONS) // 8))
+            self._require(file, arrays, "sky", atmosphere.SKY_DIRECTIONS.shape)
+        for cascade in range(len(blockers_of(volume))):
+            self._require(file, arrays, f"blockers_{cascade}", (*propagation.padded(grid, cascade).resolution[::-1], 3))
+        return volume
+
+    @cached_property
+    def volumes(self) -> dict[str, Volume]:
+        """By name, and none of them whole."""
+        return {record.name: self.volume(record) for record in self.manifest.volumes}
+
+    def cloud(self, record: CloudRecord) -> Cloud:
+        arrays, file, count = self._arrays(record.file), record.file, record.count
+        self._require(file, arrays, "positions", (count, 3))
+        self._require(file, arrays, "values", (count, cloud.CHANNELS))
+        self._require(file, arrays, "tetrahedra", (record.tetrahedra, 4), range(count))
+        self._require(file, arrays, "neighbours", (record.tetrahedra, 4), range(-1, record.tetrahedra))
+        self._require(file, arrays, "hull", (None, 3), range(count))
+        return Cloud(record.name, *(arrays[name] for name in CLOUD_ARRAYS))
+
+    @cached_property
+    def clouds(self) -> dict[str, Cloud]:
+        return {record.name: self.cloud(record) for record in self.manifest.probes}
+
+    @cached_property
+    def occluders(self) -> DynamicOccluders:
+        props, placed = [], dict[str, tuple[int, Array]]()
+        for number, record in enumerate(self.manifest.props):
+            arrays = self._arrays(record.file)
+            self._require(record.file, arrays, "values", (PROP_SIDE**3, 4))
+            props.append(Prop(np.array(record.center, float), np.array(record.size, float), arrays["values"]))
+            placed |= {f"prop:{i.name}": (number, np.array(i.matrix, float).reshape(4, 4)) for i in record.instances}
+        capsules = {
+            f"capsules:{character.name}": np.array([shape.world for shape in character.capsules], float).reshape(-1, 7)
+            for character in self.manifest.figures
+        }
+        return DynamicOccluders(props, placed, capsules)
+
+    def character(self, record: CharacterRecord) -> Glb:
+        """Its armature with skin and action, as a copy that the caller may change."""
+        return self._glb(record.file)
+
+    def _image(self, name: FileName, size: tuple[int, int], channels: tuple[str, ...]) -> Array:
+        image = read_exr(path := self.file(name), channels)
+        if image.shape[1::-1] != size or not np.isfinite(image).all():
+            raise InputError(f"{path} is damaged, or does not match its size in the manifest; bake again")
+        return image
+
+    def _glb(self, name: FileName) -> Glb:
+        path = self.existing_file(name)
+        try:
+            return Glb.read(path)
+        except (OSError, ValueError, struct.error) as error:
+            raise self._damaged(f"{name}: {error}") from error
+
+    def _arrays(self, name: FileName, only: Iterable[str] | None = None) -> dict[str, Array]:
+        path = self.existing_file(name)
+        try:
+            with path.open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
+                return {key: stored[key] for key in only or stored if key in stored}
+        except (OSError, EOFError, ValueError, NotImplementedError, BadZipFile, zlib.error) as error:
+            raise self._damaged(f"{name}: {error}") from error
+
+    def _require(
+        self,
+        file: FileName,
+        arrays: dict[str, Array],
+        name: str,
+        shape: tuple[int | None, ...],
+        indices: range | None = None,
+    ) -> None:
+        """None in `shape` stands for any length. Values must be finite, or be whole numbers within `indices`."""
+        values = arrays.get(name)
+        if not (
+            isinstance(values, np.ndarray)
+            and values.dtype.kind in ("fiu" if indices is None else "iu")
+            and values.ndim == len(shape)
+            and all(wanted in (None, length) for wanted, length in zip(shape, values.shape, strict=True))
+            and (np.isfinite(values).all() if indices is None else _within(values, indices.start, indices.stop))
+        ):
+            raise self._damaged(f"the array {name} of {file} is missing, or does not match the manifest")
+
+    def _damaged(self, cause: str) -> InputError:
+        return InputError(f"The bake in {self.path} is damaged ({cause}); bake again")
+
+    def _damaged_key(self, problem: str, *keys: str | int) -> InputError:
+        return DamagedManifestError(f"{self.path / NAME} is damaged ({JsonError(problem, *keys)}); bake again")
+
+
+def _within(values: Array, start: int, stop: int) -> bool:
+    return not values.size or (start <= float(values.min()) and float(values.max()) < stop)
