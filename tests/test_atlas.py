@@ -47,12 +47,12 @@ def test_packed_rectangles_never_overlap_and_groups_stay_together(seed):
     extents, group = random.integers(1, 20, (60, 2)), np.arange(60) // 2
     packing = pack([rectangle(*extent) for extent in extents.tolist()], group, 48, 0)
     claims = np.zeros((len(packing.sizes), 48, 48), int)
-    for sheet, (x, y), (width, height) in zip(packing.sheet, packing.offset, extents, strict=True):
-        claims[sheet, y : y + height, x : x + width] += 1
-        assert x + width <= packing.sizes[sheet][0] and y + height <= packing.sizes[sheet][1]
+    for page, (x, y), (width, height) in zip(packing.page, packing.offset, extents, strict=True):
+        claims[page, y : y + height, x : x + width] += 1
+        assert x + width <= packing.sizes[page][0] and y + height <= packing.sizes[page][1]
     assert claims.max() == 1
     assert claims.sum() == extents.prod(axis=1).sum()
-    assert (packing.sheet[::2] == packing.sheet[1::2]).all()
+    assert (packing.page[::2] == packing.page[1::2]).all()
 
 
 @given(seeds)

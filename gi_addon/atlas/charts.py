@@ -1,4 +1,4 @@
-"""Flatten a mesh into charts."""
+"""Flatten a mesh into charts: flat regions by projection, and curved ones with xatlas."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -23,13 +23,14 @@ from ..util.arrays import (
     unit,
 )
 
-# A crease parts charts, unless it is under so many degrees and both its sides are under so many texels.
+# A crease splits charts, unless it is under so many degrees and both its sides are under so many texels.
+# Larger numbers give fewer charts and waste less on padding, but blur light across more edges.
 _CREASES = ((15, 32), (180, 1))
 SMOOTH = np.cos(np.radians(3))  # shading normals closer than this belong to one smooth surface
-_FLAT = np.cos(np.radians(1))
-# xatlas slows down faster than a mesh grows, and cannot be interrupted, so it gets small bites.
-_BITE = 4000
-_MEAL = 4 * _BITE  # it shares the bites of one call among its threads
+_FLAT = np.cos(np.radians(1))  # a region within this of its mean normal is projected, which is far faster than xatlas
+# xatlas slows down faster than a mesh grows, and cannot be interrupted. Smaller pieces are faster, and add seams.
+_PIECE_TRIANGLES = 4000
+_CALL_TRIANGLES = 4 * _PIECE_TRIANGLES  # it shares one call's pieces among its threads; progress moves between calls
 
 
 @dataclass(frozen=True)
@@ -62,11 +63,11 @@ def unwrap(
     advance(int(flat.sum()))
 
     curved = np.flatnonzero(~flat)
-    pieces = [piece for rows in members(region[curved]) for piece in _bites(corners, curved[rows])]
+    pieces = [piece for rows in members(region[curved]) for piece in _pieces(corners, curved[rows])]
     pieces, copies = _distinct(corners, vertices, pieces)
-    for meal in members(np.cumsum([len(piece) for piece in pieces], dtype=int) // _MEAL):
-        rows = np.concatenate([pieces[i] for i in meal])
-        uv[rows], labels = _xatlas(corners, vertices, [pieces[i] for i in meal])
+    for batch in members(np.cumsum([len(piece) for piece in pieces], dtype=int) // _CALL_TRIANGLES):
+        rows = np.concatenate([pieces[i] for i in batch])
+        uv[rows], labels = _xatlas(corners, vertices, [pieces[i] for i in batch])
         chart[rows] = chart.max() + 1 + labels
         advance(len(rows))
     count = int(chart.max()) + 1
@@ -112,14 +113,15 @@ def _project(corners: Array, region: Array) -> tuple[Array, Array]:
     return uv, (group_bounds(region, dot(unit(vectors), mean))[0] > _FLAT)[region]
 
 
-def _bites(corners: Array, rows: Array) -> Iterator[Array]:
-    if len(rows) <= _BITE:
+def _pieces(corners: Array, rows: Array) -> Iterator[Array]:
+    """Halve a region's triangles along its longest axis, until each part is small enough."""
+    if len(rows) <= _PIECE_TRIANGLES:
         yield rows
         return
     centres = corners[rows].mean(axis=1)
     order = np.argsort(centres[:, np.ptp(centres, axis=0).argmax()], kind="stable")
     for half in np.array_split(order, 2):
-        yield from _bites(corners, rows[np.sort(half)])
+        yield from _pieces(corners, rows[np.sort(half)])
 
 
 def _distinct(corners: Array, vertices: Array, pieces: list[Array]) -> tuple[list[Array], list[tuple[Array, Array]]]:
@@ -141,7 +143,11 @@ def _distinct(corners: Array, vertices: Array, pieces: list[Array]) -> tuple[lis
 
 
 def _xatlas(corners: Array, vertices: Array, pieces: list[Array]) -> tuple[Array, Array]:
-    """UVs and chart labels for the pieces' triangles, end to end. Only the charts' shapes are used."""
+    """UVs and chart labels for the pieces' triangles, end to end. Only the charts' shapes are used.
+
+    Young, xatlas, 2018, a fork of Castaño's thekla_atlas. It flattens as in Lévy, Petitjean, Ray and Maillot,
+    "Least Squares Conformal Maps for Automatic Texture Atlas Generation", 2002.
+    """
     atlas = xatlas.Atlas()
     for rows in pieces:
         _, first, indices = np.unique(vertices[rows], return_index=True, return_inverse=True)
@@ -177,6 +183,7 @@ def _squared_up(corners: Array, charts: Charts) -> Charts:
 
     rim = borders(corners, chart, uv)
     sides = edges(uv).reshape(-1, 2)[rim]
+    # Four times the angle is the same for all four grid directions, so the border's sides can be averaged.
     angle = 4 * np.arctan2(sides[:, 1], sides[:, 0])
     votes = np.stack([np.cos(angle), np.sin(angle)], axis=1) * dot(sides, sides)[:, None]
     total = group_sum(chart[rim // 3], votes, len(stretch))

@@ -9,7 +9,7 @@ from ..geometry.level import Level
 from ..geometry.mesh import Mesh
 from ..util.arrays import Array, length
 
-_LIKE_SCALE = np.log(1.1)
+_LIKE_SCALE = np.log(1.1)  # wider shares more UVs and meshes, and lets texel density stray further
 
 
 @dataclass(frozen=True, eq=False)

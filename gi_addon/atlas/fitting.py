@@ -25,9 +25,9 @@ def _snapped(charts: Charts) -> Charts:
 def _widened(corners: Array, charts: Charts) -> Charts:
     """Thicken thin charts that bend, which no scaling of their box can do.
 
-    Each border edge asks its two vertices to move outwards, and a vertex takes the average of what
-    it is asked, as in the "Thin UV charts" post of the Copy Paste Pixel blog. A chart that would
-    fold over is left alone; conservative rasterising still gives it texels.
+    Each border vertex moves outwards along the mean normal of its border edges, as in the "Thin UV charts" post
+    of the Copy Paste Pixel blog. A chart that would fold over is left alone; conservative rasterising still gives
+    it texels.
     """
     uv, chart = charts.uv, charts.chart
     area = signed_areas(uv)
@@ -43,7 +43,7 @@ def _widened(corners: Array, charts: Charts) -> Charts:
     keys = np.stack([weld(corners).ravel(), weld(uv).ravel(), np.repeat(chart, 3)], axis=1)
     first, vertex = unique_rows(keys)
     outwards = np.stack([sides[:, 1], -sides[:, 0]], axis=1) * np.sign(area[rim // 3, None])
-    asked = group_sum(vertex[np.concatenate([rim, following(rim)])], np.tile(outwards, (2, 1)), len(first))
-    moved = uv + unit(asked)[vertex].reshape(uv.shape) * ((1 - width) / 2 * thin)[chart, None, None]
+    pushes = group_sum(vertex[np.concatenate([rim, following(rim)])], np.tile(outwards, (2, 1)), len(first))
+    moved = uv + unit(pushes)[vertex].reshape(uv.shape) * ((1 - width) / 2 * thin)[chart, None, None]
     folds = np.bincount(chart, signed_areas(moved) * area <= 0) > 0
     return Charts(np.where(folds[chart, None, None], uv, moved), chart)

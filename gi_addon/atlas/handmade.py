@@ -29,7 +29,7 @@ def unusable(mesh: Mesh, uv: Array) -> tuple[str, str] | None:
 
 def overlap(uv: Array) -> float:
     """The share of the covered area that more than one triangle claims."""
-    side = 512
+    side = 512  # of the grid that is counted on; finer finds smaller overlaps, and is slower
     # Shifted, so that no texel centre lies on an edge that two triangles share.
     xy = touched(uv.astype(float) * side + [1.137, 1.291], 1e-3)[1]
     claims = np.bincount(xy[:, 1] * 2 * side + xy[:, 0])

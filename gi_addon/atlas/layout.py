@@ -77,7 +77,7 @@ class Layout:
 def lay_out(
     level: Level, settings: Settings, report: Callable[[float], None] = lambda done: None, memo: Memo = forgetful
 ) -> Layout:
-    """Unwrap and pack. `report` hears the finished share of the work."""
+    """Unwrap and pack. `report` is called with the finished share of the work."""
     options = settings.lightmaps
     classes = scale_classes(level)
     if not classes:
@@ -111,13 +111,13 @@ def pack_mesh(mesh: Mesh, charts: Charts, side: int, padding: int) -> list[Part]
     """Pack one mesh's charts into rectangles of their own."""
     shapes = outlines(charts.uv, charts.chart, padding)
     packing = pack(shapes, np.zeros(len(shapes), int), side, padding)
-    return list(_parts(mesh, charts, packing.sheet, packing.offset, packing.sizes).values())
+    return list(_parts(mesh, charts, packing.page, packing.offset, packing.sizes).values())
 
 
-def _parts(mesh: Mesh, charts: Charts, sheet: Array, offset: Array, sizes: list[tuple[int, int]]) -> dict[int, Part]:
+def _parts(mesh: Mesh, charts: Charts, page: Array, offset: Array, sizes: list[tuple[int, int]]) -> dict[int, Part]:
     uv, parts = charts.uv + offset[charts.chart, None], {}
-    for rows in members(sheet[charts.chart]):
-        number = int(sheet[charts.chart[rows[0]]])
+    for rows in members(page[charts.chart]):
+        number = int(page[charts.chart[rows[0]]])
         piece = mesh if len(rows) == len(mesh) else mesh.take(rows)
         parts[number] = Part(piece, uv[rows], renumber(charts.chart[rows]), sizes[number])
     return parts
@@ -155,6 +155,7 @@ def _strip_length(unwrapped: dict[ScaleClass, Charts], texels: float, padding: i
 def _shaped(mesh: Mesh, charts: Charts, side: int, longest: float) -> tuple[Mesh, Charts]:
     low, high = charts.bounds()
     extent = (high - low).max(axis=1)
+    # A thin strip is cut too, since it would stretch the atlas. Each cut adds a seam.
     strip = (extent > 2 * longest) & (extent**2 > 32 * np.bincount(charts.chart, np.abs(signed_areas(charts.uv))))
     # Rounding, widening and the outermost texel centres take up to three texels more.
     mesh, charts = cut(mesh, charts, np.minimum(np.where(strip, longest, np.inf), side - 3))
@@ -209,18 +210,18 @@ def _pack_atlases(
         ("packing", drawn, side, padding),
         lambda: {k: np.array(v) for k, v in vars(pack(shapes, owner, side, padding)).items()},
     )
-    packing = Packing(found["sizes"].tolist(), found["sheet"], found["offset"])
+    packing = Packing(found["sizes"].tolist(), found["page"], found["offset"])
     sizes = [(-(-width // 4) * 4, -(-height // 4) * 4) for width, height in packing.sizes]
 
     placements, cursor = [], 0
     for group, part, _ in shared:
         for instance, matrix in zip(group.instances, group.matrices, strict=True):
             x, y = packing.offset[cursor].tolist()
-            placements.append(Placement(instance, part, matrix, int(packing.sheet[cursor]), (x, y)))
+            placements.append(Placement(instance, part, matrix, int(packing.page[cursor]), (x, y)))
             cursor += 1
     for group, mesh, charts in single:
         own = slice(cursor, cursor + int(charts.chart.max()) + 1)
-        for atlas, part in _parts(mesh, charts, packing.sheet[own], packing.offset[own], sizes).items():
+        for atlas, part in _parts(mesh, charts, packing.page[own], packing.offset[own], sizes).items():
             placements.append(Placement(group.instances[0], part, group.matrices[0], atlas, (0, 0)))
         cursor = own.stop
     return sizes, sorted(placements, key=lambda placement: (placement.instance, placement.atlas))

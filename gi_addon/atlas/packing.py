@@ -1,4 +1,8 @@
-"""Pack outlines into sheets, at whole-texel offsets, so that padding is exact."""
+"""Pack outlines into pages, at whole-texel offsets, so that padding is exact.
+
+A page is an atlas, or the rectangle of a mesh that instances share. The method is first fit by decreasing height, on
+the charts' rasterised outlines and not their boxes.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +12,7 @@ import numpy as np
 from ..util.arrays import Array, members, ranks
 from .raster import spans
 
-_FILL = 0.9  # the share of a sheet that outlines usually reach
+_FILL = 0.9  # the share of a page that outlines usually reach; guess higher and more is packed twice, lower and more is empty
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,42 +54,42 @@ def rectangle(width: int, height: int) -> Outline:
 
 @dataclass(frozen=True)
 class Packing:
-    sizes: list[tuple[int, int]]  # (width, height) of each sheet, without its outer padding
-    sheet: Array  # (outlines,)
+    sizes: list[tuple[int, int]]  # (width, height) of each page, without its outer padding
+    page: Array  # (outlines,)
     offset: Array  # (outlines, 2)
 
 
 def pack(shapes: list[Outline], group: Array, side: int, padding: int) -> Packing:
-    """Place outlines on as few near-square sheets as possible, none larger than `side`.
+    """Place outlines on as few near-square pages as possible, none larger than `side`.
 
-    The outlines of one group share a sheet, unless they are too many for one.
+    The outlines of one group share a page, unless they are too many for one.
     """
     area = np.array([shape.area for shape in shapes], np.int64)
     extent = np.array([(shape.width, shape.height) for shape in shapes], np.int64)
-    sheet, offset = np.full(len(shapes), -1), np.zeros((len(shapes), 2), int)
+    page, offset = np.full(len(shapes), -1), np.zeros((len(shapes), 2), int)
     sizes: list[tuple[int, int]] = []
     full = side + padding
     # Tall and long shapes go first; the small ones then fill their gaps.
     order = np.lexsort((-extent[:, 0], -extent[:, 1]))
-    while len(waiting := order[sheet[order] < 0]):
+    while len(waiting := order[page[order] < 0]):
         batch, leader = _next_batch(waiting, group, area, full * full)
         width = min(max(int(np.sqrt(area[batch].sum() / _FILL)), int(extent[batch, 0].max())), full)
         height, leads = min(full, int(extent[batch, 1].sum())), group[batch] == leader
         while True:
-            done, spots = _fill(_Sheet(width, height), shapes, batch, group, leader)
+            done, spots = _fill(_Page(width, height), shapes, batch, group, leader)
             if width == full and not leads.all() and (group[done] == leader).sum() < leads.sum():
-                done, spots = _fill(_Sheet(width, height), shapes, np.r_[batch[leads], batch[~leads]], group, leader)
+                done, spots = _fill(_Page(width, height), shapes, np.r_[batch[leads], batch[~leads]], group, leader)
             used, whole = (spots + extent[done]).max(axis=0), len(done) == len(batch)
             if width == full or (whole and (used[1] <= 1.5 * used[0] or len(done) == 1)):
                 break
             width = min(width * 5 // 4 + 1, full) if whole else full
-        sheet[done], offset[done] = len(sizes), spots
+        page[done], offset[done] = len(sizes), spots
         sizes.append((int(used[0]) - padding, int(used[1]) - padding))
-    return Packing(sizes, sheet, offset)
+    return Packing(sizes, page, offset)
 
 
 def _next_batch(waiting: Array, group: Array, area: Array, capacity: int) -> tuple[Array, int]:
-    """The outlines to try on the next sheet, and the largest group among them, which may be split."""
+    """The outlines to try on the next page, and the largest group among them, which may be split."""
     demand = np.bincount(group[waiting], area[waiting])
     by_size = np.argsort(-demand, kind="stable")
     leader = int(by_size[0])
@@ -98,13 +102,13 @@ def _next_batch(waiting: Array, group: Array, area: Array, capacity: int) -> tup
     return waiting[np.isin(group[waiting], [leader, *large, *small])], leader
 
 
-def _fill(sheet: "_Sheet", shapes: list[Outline], batch: Array, group: Array, leader: int) -> tuple[Array, Array]:
+def _fill(page: "_Page", shapes: list[Outline], batch: Array, group: Array, leader: int) -> tuple[Array, Array]:
     """The outlines that fit, and where. A group other than the leader that does not fit whole is left out."""
     placed, postponed = {}, set()
     for index in batch.tolist():
         if group[index] in postponed:
             continue
-        if spot := sheet.place(shapes[index]):
+        if spot := page.place(shapes[index]):
             placed[index] = spot
         elif group[index] != leader:
             postponed.add(group[index])
@@ -112,7 +116,7 @@ def _fill(sheet: "_Sheet", shapes: list[Outline], batch: Array, group: Array, le
     return np.array(kept), np.array([placed[index] for index in kept])
 
 
-class _Sheet:
+class _Page:
     """First-fit placement. `room[y, x]` counts the free texels from (x, y) rightwards."""
 
     def __init__(self, width: int, height: int) -> None:

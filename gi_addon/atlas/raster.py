@@ -1,4 +1,8 @@
-"""Conservative rasterising of (t, 3, 2) triangles in texel coordinates."""
+"""Conservative rasterising of (t, 3, 2) triangles in texel coordinates.
+
+A triangle covers every texel that it overlaps, not only those whose centre it holds: the overestimate of Hasselgren,
+Akenine-Möller and Ohlsson, "Conservative Rasterization", GPU Gems 2, 2005. Here it is found row by row.
+"""
 
 from dataclasses import dataclass
 
@@ -8,8 +12,8 @@ from ..geometry.triangles import closest_weights, edges, interpolate, signed_are
 from ..util.arrays import Array, group_argmin, length, members, ranks
 from ..util.threads import in_threads
 
-_EPSILON = 1e-3
-_INSET = 0.05
+_EPSILON = 1e-3  # texels; a triangle that only grazes a box does not meet it
+_INSET = 0.05  # texels that samples keep from an edge; more is safer beside walls, and shifts the light further
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from .topology import edge_pairs, weld
 from .triangles import areas
 
 _RECALCULATE = "In Edit Mode, select all and use Mesh > Normals > Recalculate Outside."
+_LEAST_SHARE = 0.005  # of a mesh's area that is worth a warning; less would report slivers that nobody sees
 
 
 def orientation_notices(level: Level) -> list[Notice]:
@@ -23,10 +24,10 @@ def orientation_notices(level: Level) -> list[Notice]:
             continue
         seen.add(instance.mesh)
         mesh, name = level.meshes[instance.mesh], instance.owner
-        glows = any(level.surfaces[material].emits for material in mesh.materials)
+        emits = any(level.surfaces[material].emits for material in mesh.materials)
         if _mixed_windings(mesh):
             message = f"Some faces of {name!r} point the other way from their neighbours, and are lit from behind."
-        elif not glows and (place := _inside_out(mesh, instance.matrix, contents, number)):
+        elif not emits and (place := _inside_out(mesh, instance.matrix, contents, number)):
             message = f"A closed part of {name!r}, around {place}, is inside out, so it is lit on the inside."
         else:
             continue
@@ -41,14 +42,14 @@ def _mixed_windings(mesh: Mesh) -> bool:
     # A face that is merely doubled also meets itself the wrong way round.
     distinct = (np.sort(vertices[a]) != np.sort(vertices[b])).any(axis=1)
     area = areas(mesh.positions)
-    return bool(np.minimum(area[a], area[b])[distinct].sum() > 0.005 * area.sum())
+    return bool(np.minimum(area[a], area[b])[distinct].sum() > _LEAST_SHARE * area.sum())
 
 
 def _inside_out(mesh: Mesh, matrix: Array, contents: Array, own: int) -> str:
     """Where a sizeable shell faces inwards around nothing, or "". `contents` holds (n, 2, 3) world boxes."""
     shell, volume = mesh.shells
     area = group_sum(shell, areas(mesh.positions))
-    suspects = np.flatnonzero((volume < -1e-6 * area**1.5) & (area > 0.005 * area.sum()))
+    suspects = np.flatnonzero((volume < -1e-6 * area**1.5) & (area > _LEAST_SHARE * area.sum()))
     if not len(suspects):
         return ""
     contents = np.delete(contents, own, axis=0)

@@ -1,4 +1,4 @@
-"""The questions that the light meter answers."""
+"""Where light is measured."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from ..util.arrays import Array
 
 @dataclass(frozen=True)
 class Patches:
-    """Small flat parallelograms in tracing space, each facing along its normal. Light is averaged over one."""
+    """Small flat parallelograms in centred space, each facing along its normal. Light is averaged over one."""
 
     position: Array  # (n, 3) centre, already clear of the surface
     normal: Array  # (n, 3) unit

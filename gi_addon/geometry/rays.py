@@ -1,4 +1,7 @@
-"""Ray queries against whatever casts shadows, in tracing space."""
+"""Ray queries against whatever casts shadows, in centred space.
+
+Wald, Woop, Benthin, Johnson and Ernst, "Embree: A Kernel Framework for Efficient CPU Ray Tracing", 2014.
+"""
 
 from dataclasses import dataclass
 from functools import cache
@@ -37,7 +40,7 @@ class Rays:
             self.width[:-1][rows] = 2 * areas(corners) / np.maximum(longest, 1e-20)
 
         in_threads(measure, slices(count, 2**17))
-        self.radius = 1.74 * float(max(points.max(initial=0), -points.min(initial=0)))  # around zero, holding all
+        self.radius = 1.74 * float(max(points.max(initial=0), -points.min(initial=0)))  # √3, rounded up: holds them all
         self._scene = rtcore_scene.EmbreeScene(robust=True)
         if count:
             # It copies one number at a time, so shared points are read much faster.
@@ -65,18 +68,18 @@ class Rays:
 
 
 class RayScene(Rays):
-    """The casting instances that are present while one LOD level is lit; if `opaque`, less what lets light through.
+    """The casting instances that are present while one LOD is lit; if `opaque`, less what lets light through.
 
-    The last row of each table below answers for a miss.
+    Each table below has a last row for a miss, whose triangle is −1.
     """
 
     def __init__(self, level: Level, lod: int = 0, opaque: bool = False) -> None:
         points, indices = [np.empty((0, 3), np.float32)], [np.empty((0, 3), int)]
-        solid, clear, owner, worn, first = [], [], [], [], 0
+        solid, clear, owner, materials, first = [], [], [], [], 0
         numbers = {name: number for number, name in enumerate(level.surfaces)}
 
         @cache
-        def facts(mesh: Mesh) -> tuple[Array, ...]:
+        def tables_of(mesh: Mesh) -> tuple[Array, ...]:
             (shell, volume), (own, corners) = mesh.shells, indexed(mesh.positions)
             see_through = np.array([level.surfaces[name].see_through for name in mesh.materials])[mesh.slot]
             material = np.array([numbers[name] for name in mesh.materials], np.int32)[mesh.slot]
@@ -86,16 +89,16 @@ class RayScene(Rays):
         for number, instance in enumerate(level.instances):
             if not (instance.cast and instance.present_at(lod)):
                 continue
-            own, corners, closed, see_through, material = facts(level.meshes[instance.mesh])
+            own, corners, closed, see_through, material = tables_of(level.meshes[instance.mesh])
             points.append(transform_points(own, level.traced_matrix(instance)).astype(np.float32))
             indices.append(first + (corners if np.linalg.det(instance.matrix) > 0 else corners[:, ::-1]))
             solid.append(closed)
             clear.append(see_through)
             owner.append(np.full(len(corners), number, np.int32))
-            worn.append(material)
+            materials.append(material)
             first += len(own)
         super().__init__(np.concatenate(points), np.concatenate(indices))
         self.solid = np.concatenate([*solid, [False]])  # part of a closed, opaque shell that faces outwards
         self.see_through = np.concatenate([*clear, [False]])
         self.instance = np.concatenate([*owner, np.array([-1], np.int32)])
-        self.material = np.concatenate([*worn, np.array([-1], np.int32)])  # its place in the level's surfaces
+        self.material = np.concatenate([*materials, np.array([-1], np.int32)])  # its place in the level's surfaces

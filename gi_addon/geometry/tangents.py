@@ -11,8 +11,9 @@ from .triangles import edges, uv_gradients
 def corner_tangents(mesh: Mesh, surfaces: dict[str, Surface]) -> Array:
     """(t, 3, 4) tangents in the mesh's space, for the UV map that each material's normal map uses.
 
-    They follow MikkTSpace: the direction of u, averaged by corner angle over corners with the same
-    position, normal, UV and handedness. The bitangent is cross(normal, tangent) × the last number.
+    They follow MikkTSpace (Mikkelsen, "Simulation of Wrinkled Surfaces Revisited", 2008): the direction of u,
+    averaged by corner angle over corners with the same position, normal, UV and handedness. The bitangent is
+    cross(normal, tangent) × the last number.
     """
     uv = np.zeros((len(mesh), 3, 2), np.float32)
     for slot, name in enumerate(mesh.materials):

@@ -69,5 +69,6 @@ def shells(corners: Array) -> tuple[Array, Array]:
     count = int(shell.max()) + 1
     closed = 2 * np.bincount(shell[a], minlength=count) == 3 * np.bincount(shell)
     centred = corners.astype(np.float64) - corners.mean(axis=(0, 1), dtype=np.float64)
+    # The divergence theorem: the signed tetrahedra from a point to each face add up to the volume.
     volume = group_sum(shell, dot(centred[:, 0], area_vectors(centred)) / 3)
     return shell, np.where(closed, volume, 0)

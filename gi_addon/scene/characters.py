@@ -24,12 +24,12 @@ from .snapshot import Snapshot
 
 @dataclass(frozen=True)
 class Character:
-    armature: Any
-    meshes: list[Any]
+    armature: bpy.types.Object
+    meshes: list[bpy.types.Object]
     capsules: list[dict[str, Any]]  # as in the manifest
 
 
-def capsule_objects(armature: bpy.types.Object) -> list[Any]:
+def capsule_objects(armature: bpy.types.Object) -> list[bpy.types.Object]:
     return [obj for obj in armature.children if is_capsule(obj)]
 
 
@@ -37,7 +37,7 @@ def is_capsule(obj: bpy.types.Object) -> bool:
     return obj.type == "EMPTY" and obj.gi_baker.probes.role == "capsule"
 
 
-def armature_of(obj: bpy.types.Object) -> Any:
+def armature_of(obj: bpy.types.Object | None) -> bpy.types.Object | None:
     """The armature that an object is, or that moves it."""
     if obj is None or obj.type == "ARMATURE":
         return obj
@@ -53,32 +53,34 @@ def shape_of(obj: bpy.types.Object, matrix: Array) -> Array:
 
 def read_characters(snapshot: Snapshot, settings: Settings) -> list[Character]:
     """The shown armatures that have capsules, or for which a rule asks for some."""
-    level, worn = snapshot.level, defaultdict(list)
+    level, skinned = snapshot.level, defaultdict(list)
     for instance in level.instances:
         if instance.owner == instance.source and (armature := armature_of(snapshot.objects[instance.owner])):
-            worn[armature].append(instance)
-    figures = []
+            skinned[armature].append(instance)
+    characters = []
     # What the viewport hides has no pose but the one that it was last seen in.
-    with evaluated_alone(bpy.context.scene, {o for rig in worn for o in (rig, *capsule_objects(rig))}) as depsgraph:
-        for armature, instances in worn.items():
+    with evaluated_alone(bpy.context.scene, {o for rig in skinned for o in (rig, *capsule_objects(rig))}) as depsgraph:
+        for armature, instances in skinned.items():
             meshes, posed = [snapshot.objects[i.owner] for i in instances], armature.evaluated_get(depsgraph)
-            wishes = {ruled(settings.objects, obj.name).get("capsules") for obj in (armature, *meshes)}
+            asked = {ruled(settings.objects, obj.name).get("capsules") for obj in (armature, *meshes)}
             capsules = (obj.evaluated_get(depsgraph) for obj in capsule_objects(armature))
             shapes = [(obj.parent_bone, shape_of(obj, np.array(obj.matrix_world))) for obj in capsules]
-            if True in wishes and not shapes:
+            if True in asked and not shapes:
                 corners = [transform_points(level.meshes[i.mesh].positions, i.matrix) for i in instances]
                 shapes = _fitted(posed, meshes, np.concatenate(corners))
-            if shapes and False not in wishes:
-                figures.append(Character(armature, meshes, [_described(posed, *shape) for shape in shapes]))
-    return figures
+            if shapes and False not in asked:
+                characters.append(Character(armature, meshes, [_described(posed, *shape) for shape in shapes]))
+    return characters
 
 
-def export_character(figure: Character, path: Path) -> None:
+def export_character(character: Character, path: Path) -> None:
     """With its skin and its present action, which scene.glb lacks."""
-    export_gltf([figure.armature, *figure.meshes], path, export_apply=True, export_animation_mode="ACTIVE_ACTIONS")
+    export_gltf(
+        [character.armature, *character.meshes], path, export_apply=True, export_animation_mode="ACTIVE_ACTIONS"
+    )
 
 
-def fit(context: bpy.types.Context, armature: bpy.types.Object) -> list[Any]:
+def fit(context: bpy.types.Context, armature: bpy.types.Object) -> list[bpy.types.Object]:
     """Replace an armature's capsules in the artist's scene."""
     depsgraph = context.evaluated_depsgraph_get()
     meshes = [o for o in context.view_layer.objects if o.type == "MESH" and armature_of(o) == armature]
@@ -103,7 +105,7 @@ def fit(context: bpy.types.Context, armature: bpy.types.Object) -> list[Any]:
     return added
 
 
-def _fitted(armature: bpy.types.Object, meshes: Iterable[Any], corners: Array) -> list[tuple[str, Array]]:
+def _fitted(armature: bpy.types.Object, meshes: Iterable[bpy.types.Object], corners: Array) -> list[tuple[str, Array]]:
     used = {name for obj in meshes for name in (obj.parent_bone, *obj.vertex_groups.keys())}
     deforming = [bone for bone in armature.pose.bones if bone.bone.use_deform]
     bones = [bone for bone in armature.pose.bones if bone.name in used] or deforming

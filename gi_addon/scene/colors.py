@@ -11,7 +11,8 @@ from ..store.color_spaces import REC709, is_identity, to_rec709
 from ..util.arrays import Array, luminance
 from . import nodes
 
-_PLAIN = (0.8, 0.8, 0.8, 1.0)
+_PLAIN = (0.8, 0.8, 0.8, 1.0)  # Blender's default surface
+_MEAN_OF = 2**18  # about so many of an image's values are averaged; more is slower, and barely more exact
 
 
 def working_space() -> dict[str, Any]:
@@ -29,14 +30,14 @@ def _to_rec709() -> Array:
     return np.array([Color(primary).from_scene_linear_to_rec709_linear() for primary in np.eye(3)], float).T
 
 
-def material_colors(materials: Mapping[str, Any]) -> dict[str, list[float]]:
+def material_colors(materials: Mapping[str, bpy.types.Material]) -> dict[str, list[float]]:
     """Mean albedo and opacity by name, with "" for an empty slot. Call it before the stage rewrites materials."""
-    means: dict[Any, Array] = {}
+    means: dict[bpy.types.Image, Array] = {}
     found = {name: np.clip(_color(material, means), 0, 1).round(4).tolist() for name, material in materials.items()}
     return {"": list(_PLAIN)} | found
 
 
-def _color(material: bpy.types.Material, means: dict[Any, Array]) -> Array:
+def _color(material: bpy.types.Material, means: dict[bpy.types.Image, Array]) -> Array:
     used, fallback = nodes.used_nodes(material), np.array([*material.diffuse_color[:3], 1])
     if not used:
         return fallback
@@ -56,7 +57,7 @@ def _color(material: bpy.types.Material, means: dict[Any, Array]) -> Array:
     return np.append(color, opacity)
 
 
-def _mean(socket: bpy.types.NodeSocket, fallback: Array, means: dict[Any, Array]) -> Array:
+def _mean(socket: bpy.types.NodeSocket, fallback: Array, means: dict[bpy.types.Image, Array]) -> Array:
     """(4,) an input's own value, or the mean of the nearest image or colour that feeds it. A number is the fourth."""
     if not socket.is_linked:
         return np.broadcast_to(np.array(socket.default_value), 4)
@@ -76,9 +77,10 @@ def _mean(socket: bpy.types.NodeSocket, fallback: Array, means: dict[Any, Array]
 def _image_mean(image: bpy.types.Image) -> Array:
     pixels = np.empty(len(image.pixels), np.float32)
     image.pixels.foreach_get(pixels)
-    pixels = pixels.reshape(-1, image.channels)[:: len(pixels) // 2**18 | 1]
+    pixels = pixels.reshape(-1, image.channels)[:: len(pixels) // _MEAN_OF | 1]  # odd, so that it meets every column
     rgb, alpha = np.broadcast_to(pixels[:, :3], (len(pixels), 3)), pixels[:, -1] ** (image.channels == 4)
     if not image.is_float and image.colorspace_settings.name == "sRGB":
+        # The sRGB transfer function, IEC 61966-2-1.
         rgb = np.where(rgb < 0.04045, rgb / 12.92, ((rgb + 0.055) / 1.055) ** 2.4)
         # Blender has put a float image's pixels into the working space, but not those of a byte image.
         rgb = rgb @ np.linalg.inv(_to_rec709()).T

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import bpy
 
 T = TypeVar("T")
 
 
-def with_render_depsgraph(scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer, visit: Callable[[Any], T]) -> T:
+def with_render_depsgraph(
+    scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer, visit: Callable[[bpy.types.Depsgraph], T]
+) -> T:
     """Call `visit` from inside a render engine. This changes render settings, so use it on a copy."""
     results: list[T] = []
     errors: list[BaseException] = []
@@ -52,7 +54,7 @@ def with_render_depsgraph(scene: bpy.types.Scene, view_layer: bpy.types.ViewLaye
 
 
 @contextmanager
-def evaluated_alone(scene: bpy.types.Scene, objects: Iterable[Any]) -> Iterator[Any]:
+def evaluated_alone(scene: bpy.types.Scene, objects: Iterable[bpy.types.Object]) -> Iterator[bpy.types.Depsgraph]:
     """A dependency graph of these objects alone, hidden or not. For a copy of the file: it unhides them."""
     helper = bpy.data.scenes.new("GI Baker helpers")
     helper.frame_current = scene.frame_current

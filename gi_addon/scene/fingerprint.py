@@ -3,34 +3,37 @@
 Only original data is read, so the open file and a worker's copy of it give the same answer.
 """
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import bpy
 import numpy as np
+from mathutils import Matrix
 
 from ..util.memo import digest
 from . import nodes
-from .meshes import read, shape_digest
 from .properties import probe_role, saved_settings
+from .rna import mesh_digest, own_properties
 
 Fingerprint = dict[str, Any]
 Choices = dict[str, Any]  # a variant's "show" and "hide"
 
 _SURFACES = ("MESH", "CURVE", "SURFACE", "FONT", "META")
-# Properties that only arrange the interface, or name things.
+# How the names begin of properties that only arrange the interface, or name things.
 _COSMETIC = (
-    *("rna_type", "name", "select", "active", "is_active", "show_", "use_pin_to_last", "open_", "panels"),
+    *("name", "select", "active", "is_active", "show_", "use_pin_to_last", "open_", "panels"),
     *("bakes", "node_warnings", "frame_current", "texspace", "cycles", "animation_data"),
 )
-_DEEPEST = 8
+_DEEPEST = 8  # structs within structs; the limit ends cycles of references, and a change below it goes unseen
+
+T = TypeVar("T")
 
 
 class Fingerprinter:
     """Remembers each data-block's digest until it is told to forget it."""
 
     def __init__(self) -> None:
-        self._known: dict[int, Any] = {}
+        self._known: dict[int, object] = {}
 
     def forget(self, block: bpy.types.ID) -> None:
         self._known.pop(block.session_uid, None)
@@ -40,11 +43,11 @@ class Fingerprinter:
     ) -> Fingerprint:
         objects, materials, contents = {}, {}, {}
         # Volumes and point clouds are baked even when hidden.
-        holders = dict.fromkeys(filter(probe_role, view_layer.objects), "")
-        for obj, roles in (rendered_objects(view_layer, variant) | holders).items():
+        probe_objects = dict.fromkeys(filter(probe_role, view_layer.objects), "")
+        for obj, roles in (rendered_objects(view_layer, variant) | probe_objects).items():
             entry = self._once(obj, self._object)
             collection = obj.instance_collection if obj.instance_type == "COLLECTION" else None
-            if not (collection or obj.type in (*_SURFACES, "LIGHT") or obj in holders):
+            if not (collection or obj.type in (*_SURFACES, "LIGHT") or obj in probe_objects):
                 continue
             if collection and collection not in contents:
                 members = [self._once(member, self._object) for member in collection.all_objects]
@@ -62,18 +65,18 @@ class Fingerprinter:
             "settings": {f"{table}.{key}": value for table in settings for key, value in settings[table].items()},
         }
 
-    def _once(self, block: bpy.types.ID, work: Callable[[Any], Any]) -> Any:
+    def _once(self, block: bpy.types.ID, work: Callable[[bpy.types.ID], T]) -> T:
         if block.session_uid not in self._known:
             self._known[block.session_uid] = None  # data-blocks may refer to each other
             self._known[block.session_uid] = work(block)
-        return self._known[block.session_uid]
+        return cast(T, self._known[block.session_uid])
 
     def _object(self, obj: bpy.types.Object) -> dict[str, Any]:
         visibility = obj.visible_camera, obj.visible_shadow, obj.visible_diffuse, obj.is_holdout
         return {
             "type": obj.type,
             "matrix": np.nan_to_num(np.array(pose(obj)), posinf=0, neginf=0).ravel().tolist(),
-            "mesh": self._once(obj.data, _mesh) if obj.type == "MESH" else "",
+            "mesh": self._once(obj.data, mesh_digest) if obj.type == "MESH" else "",
             "data": digest(
                 [self._values(modifier) for modifier in obj.modifiers if modifier.show_render],
                 self._once(obj.data, self._data) if obj.data and obj.type != "MESH" else "",
@@ -83,7 +86,7 @@ class Fingerprinter:
             "materials": [slot.material.name_full for slot in obj.material_slots if slot.material],
         }
 
-    def _data(self, data: Any) -> str:
+    def _data(self, data: bpy.types.ID) -> str:
         own = self._values(data, bpy.types.ID)
         return digest(own, self._shader(data) if isinstance(data, bpy.types.Light) else "")
 
@@ -93,10 +96,10 @@ class Fingerprinter:
     def _world(self, world: bpy.types.World) -> str:
         return digest(self._shader(world) or world.color[:])
 
-    def _shader(self, block: bpy.types.ID) -> list[Any]:
+    def _shader(self, block: bpy.types.ID) -> list[object]:
         return [self._node(node) for node in nodes.used_nodes(block)]
 
-    def _node(self, node: bpy.types.Node) -> list[Any]:
+    def _node(self, node: bpy.types.Node) -> list[object]:
         sockets = [*node.inputs, *node.outputs]
         values = [self._value(getattr(socket, "default_value", None), 0) for socket in sockets]
         links = [
@@ -106,20 +109,21 @@ class Fingerprinter:
         ]
         return [node.bl_idname, node.mute, values, links, self._values(node, bpy.types.Node)]
 
-    def _values(self, struct: Any, base: Any = None, depth: int = 0) -> list[Any]:
+    def _values(self, struct: bpy.types.bpy_struct, base: type | None = None, depth: int = 0) -> list[object]:
         """All that an artist can set on a struct, but for what it inherits from `base`."""
-        found = [self._value(getattr(struct, name), depth + 1) for name in _settable(struct, base)]
+        names = (prop.identifier for prop in own_properties(struct, base, _COSMETIC))
+        found = [self._value(getattr(struct, name), depth + 1) for name in names]
         if isinstance(struct, bpy.types.NodesModifier) and bpy.app.version < (5, 2):
             found += [self._value(value, depth + 1) for value in struct.values()]
         return found
 
-    def _value(self, value: Any, depth: int) -> Any:
+    def _value(self, value: Any, depth: int) -> object:
         if value is None or isinstance(value, bool | int | float | str):
             return value
         if isinstance(value, set):
             return sorted(value)
         if isinstance(value, bpy.types.Object):
-            return np.array(pose(value)).tolist(), self._once(value.data, _mesh) if value.type == "MESH" else ""
+            return np.array(pose(value)).tolist(), self._once(value.data, mesh_digest) if value.type == "MESH" else ""
         if isinstance(value, bpy.types.NodeTree):
             # Not remembered, since an edit inside a group is reported for its users.
             return digest([self._node(node) for node in value.nodes]) if not value.is_embedded_data else None
@@ -141,42 +145,35 @@ def shader_digest(block: bpy.types.ID) -> str:
     return digest(Fingerprinter()._shader(block))
 
 
-def pose(obj: bpy.types.Object) -> Any:
+def pose(obj: bpy.types.Object) -> Matrix:
     """The world matrix without constraints. `matrix_world` is not kept up for objects that the viewport hides."""
     return pose(obj.parent) @ obj.matrix_parent_inverse @ obj.matrix_basis if obj.parent else obj.matrix_basis
 
 
-def rendered_objects(view_layer: bpy.types.ViewLayer, variant: Choices | None = None) -> dict[Any, str]:
+def rendered_objects(view_layer: bpy.types.ViewLayer, variant: Choices | None = None) -> dict[bpy.types.Object, str]:
     """The objects that a render shows, each with its collections' bake settings as text."""
     show, hide = (set((variant or {}).get(key, ())) for key in ("show", "hide"))
-    found: dict[Any, str] = {}
+    found: dict[bpy.types.Object, str] = {}
     for collection in bpy.data.collections if show else ():
         if show & {collection.name, collection.name_full}:
             found |= _within(collection, None, "", show, hide)
     return found | _within(view_layer.layer_collection.collection, view_layer.layer_collection, "", show, hide)
 
 
-def _within(collection: bpy.types.Collection, layer: Any, above: str, show: set[str], hide: set[str]) -> dict[Any, str]:
+def _within(
+    collection: bpy.types.Collection,
+    layer: bpy.types.LayerCollection | None,
+    above: str,
+    show: set[str],
+    hide: set[str],
+) -> dict[bpy.types.Object, str]:
     names = {collection.name, collection.name_full}
     if names & hide or (layer and layer.exclude) or (collection.hide_render and not names & show):
         return {}
     ours = collection.gi_baker
-    chosen = [(name, getattr(ours, name)) for name in _settable(ours)]
+    chosen = [(prop.identifier, getattr(ours, prop.identifier)) for prop in own_properties(ours, skip=_COSMETIC)]
     roles = above + "".join(f"{name}={value} " for name, value in chosen if value not in ("inherit", 1))
     found = {obj: roles for obj in collection.objects if not obj.hide_render}
     for child in (layer or collection).children:
         found = _within(child.collection if layer else child, layer and child, roles, show, hide) | found
     return found
-
-
-def _mesh(mesh: Any) -> str:
-    faces = mesh.polygons
-    return digest(shape_digest(mesh), read(faces, "material_index", np.intc), read(faces, "use_smooth", bool))
-
-
-def _settable(struct: Any, base: Any = None) -> Iterator[str]:
-    for entry in struct.bl_rna.properties:
-        name = entry.identifier
-        inherited = base is not None and name in base.bl_rna.properties
-        if not (inherited or name.startswith(_COSMETIC) or (entry.is_readonly and not hasattr(entry, "fixed_type"))):
-            yield name

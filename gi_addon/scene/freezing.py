@@ -8,7 +8,6 @@ that a render gives it, and its curve is muted.
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import Any
 
 import bpy
 
@@ -16,19 +15,19 @@ from .evaluation import with_render_depsgraph
 from .motion import MOVING, keyed_curves
 
 _LAST_STEP = re.compile(r'(.*?)(?:\.?(\w+)|\["((?:[^"\\]|\\.)*)"\])', re.DOTALL)
-# Those that a bake sets off. With scripts allowed, a file may have added its own.
+# The handlers that a bake triggers. With scripts allowed, a file may have added its own.
 _HANDLERS = ("frame_change", "depsgraph_update", "render_", "object_bake", "composite_", "save_")
 
 
 def freeze_values(scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> None:
     """All but motion, and custom properties, which may steer a rig. Roles and exported characters need those."""
 
-    def curves(animation: bpy.types.AnimData) -> Iterator[Any]:
+    def curves(animation: bpy.types.AnimData) -> Iterator[bpy.types.FCurve]:
         every = *keyed_curves(animation), *animation.drivers
         return (curve for curve in every if not curve.data_path.startswith((*MOVING, '["')))
 
     scripted = [getattr(bpy.app.handlers, name) for name in dir(bpy.app.handlers) if name.startswith(_HANDLERS)]
-    scripted = [(hooks, hook) for hooks in scripted for hook in hooks if _is_the_files(hook)]
+    scripted = [(hooks, hook) for hooks in scripted for hook in hooks if _comes_from_the_file(hook)]
     _freeze(scene, view_layer, curves, always=bool(scripted))
     for hooks, hook in scripted:
         hooks.remove(hook)
@@ -48,14 +47,14 @@ def drop_animation() -> None:
 def _freeze(
     scene: bpy.types.Scene,
     view_layer: bpy.types.ViewLayer,
-    curves: Callable[[Any], Iterable[Any]],
+    curves: Callable[[bpy.types.AnimData], Iterable[bpy.types.FCurve]],
     always: bool = False,
 ) -> None:
     chosen = {block: [c for c in curves(block.animation_data) if not c.mute] for block in _animated(_blocks())}
     if not (always or any(chosen.values())):
         return
 
-    def read(depsgraph: bpy.types.Depsgraph) -> dict[Any, dict[str, Any]]:
+    def read(depsgraph: bpy.types.Depsgraph) -> dict[bpy.types.ID, dict[str, object]]:
         shown = (block for block in _animated(depsgraph.ids) if chosen.get(block.original))
         return {block.original: _values(block, {c.data_path for c in chosen[block.original]}) for block in shown}
 
@@ -68,13 +67,13 @@ def _freeze(
                 _write(block, path, value)
 
 
-def _blocks() -> Iterator[Any]:
+def _blocks() -> Iterator[bpy.types.ID]:
     for entry in bpy.data.bl_rna.properties:
         if entry.type == "COLLECTION":
             yield from getattr(bpy.data, entry.identifier)
 
 
-def _animated(blocks: Iterable[Any]) -> Iterator[Any]:
+def _animated(blocks: Iterable[bpy.types.ID]) -> Iterator[bpy.types.ID]:
     """A material's, lamp's or world's own node tree has animation of its own."""
     for block in blocks:
         for part in (block, getattr(block, "node_tree", None)):
@@ -82,8 +81,8 @@ def _animated(blocks: Iterable[Any]) -> Iterator[Any]:
                 yield part
 
 
-def _values(block: bpy.types.ID, paths: Iterable[str]) -> dict[str, Any]:
-    values = {}
+def _values(block: bpy.types.ID, paths: Iterable[str]) -> dict[str, object]:
+    values: dict[str, object] = {}
     for path in paths:
         with suppress(ValueError):  # a curve outlives the node or modifier that it was made for
             value = block.path_resolve(path)
@@ -91,7 +90,7 @@ def _values(block: bpy.types.ID, paths: Iterable[str]) -> dict[str, Any]:
     return values
 
 
-def _write(block: bpy.types.ID, path: str, value: Any) -> None:
+def _write(block: bpy.types.ID, path: str, value: object) -> None:
     if not (step := _LAST_STEP.fullmatch(path)):
         return
     owner = block.path_resolve(step[1]) if step[1] else block
@@ -102,6 +101,6 @@ def _write(block: bpy.types.ID, path: str, value: Any) -> None:
         owner[bpy.utils.unescape_identifier(step[3])] = value
 
 
-def _is_the_files(hook: Any) -> bool:
+def _comes_from_the_file(hook: object) -> bool:
     """A text block runs as a module of no package, unlike an add-on."""
     return getattr(hook, "__globals__", {}).get("__package__") in (None, "")

@@ -63,11 +63,11 @@ def _import(plain: Path, original: Path, mode: str) -> None:
         raise RuntimeError("the importer gave up")
 
 
-def _shape_as_viewers_do(data: Any, light: dict[str, Any]) -> None:
-    """The falloff that KHR_lights_punctual recommends: t² across a cone's edge, and 1 − (d / range)⁴."""
+def _shape_as_viewers_do(data: bpy.types.Light, light: dict[str, Any]) -> None:
+    """The falloff that Khronos' KHR_lights_punctual recommends: t² across a cone's edge, and 1 − (d / range)⁴."""
     factors = []
 
-    def math(operation: str, *inputs: Any, clamp: bool = False) -> Any:
+    def math(operation: str, *inputs: float | bpy.types.NodeSocket, clamp: bool = False) -> bpy.types.NodeSocket:
         return add_node(data.node_tree, "Math", *inputs, operation=operation, use_clamp=clamp)[0]
 
     if data.type == "SUN":
@@ -78,8 +78,8 @@ def _shape_as_viewers_do(data: Any, light: dict[str, Any]) -> None:
         cone = light.get("spot", {})
         inner, outer = cos(cone.get("innerConeAngle", 0)), cos(cone.get("outerConeAngle", pi / 4))
         data.spot_blend, data.use_nodes = (inner - outer) / max(1 - outer, 1e-9), True
-        way = add_node(data.node_tree, "NewGeometry")["Incoming"]
-        local = add_node(data.node_tree, "VectorTransform", way, vector_type="NORMAL", convert_to="OBJECT")[0]
+        direction = add_node(data.node_tree, "NewGeometry")["Incoming"]
+        local = add_node(data.node_tree, "VectorTransform", direction, vector_type="NORMAL", convert_to="OBJECT")[0]
         along = math("ABSOLUTE", add_node(data.node_tree, "SeparateXYZ", local)[2])
         t = math("DIVIDE", math("SUBTRACT", along, outer), max(inner - outer, 1e-6), clamp=True)
         factors.append(math("DIVIDE", 1, math("MULTIPLY_ADD", t, -2, 3)))  # Cycles' own edge is t² (3 − 2t)

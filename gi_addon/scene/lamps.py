@@ -1,7 +1,5 @@
 """Read a lamp."""
 
-from typing import Any
-
 import bpy
 import numpy as np
 
@@ -11,12 +9,19 @@ from ..settings.schema import Settings
 from ..util.arrays import Array, length
 from . import nodes
 
-REFERENCE_DISTANCE = 3.0  # at which a lamp is judged if it does not fall off with the inverse square, as engines' do
+# Engines' lamps fall off with the inverse square. One that does not is matched at this distance, and is off at others.
+REFERENCE_DISTANCE = 3.0
 FADE_ONLY = "gi_baker_fade_only"  # a light's property: its nodes shape its edge and range, as an engine does itself
 
 
 def read_lamp(
-    obj: bpy.types.Object, matrix: Array, settings: Settings, name: str, owner: str, source: str, instancer: Any = None
+    obj: bpy.types.Object,
+    matrix: Array,
+    settings: Settings,
+    name: str,
+    owner: str,
+    source: str,
+    instancer: bpy.types.Object | None = None,
 ) -> Lamp:
     """From an evaluated lamp object. Where `plain_gain` cannot tell its gain, that is left at 1."""
     saved, light = obj.original.gi_baker.lamp, obj.data

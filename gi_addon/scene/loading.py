@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import bpy
 import numpy as np
@@ -68,7 +67,7 @@ def save_copy(folder: Path) -> Path:
 
 def restore_paint(folder: Path) -> None:
     """Put the pixels that `save_copy` set aside back in place."""
-    images: dict[str, Any] = {image.name_full: image for image in bpy.data.images}
+    images = {image.name_full: image for image in bpy.data.images}
     for number, note in enumerate(json.loads((folder / "paint.json").read_bytes())):
         if (old := images.get(note["name"])) is None:
             continue  # nothing used it, so it was not saved

@@ -1,7 +1,6 @@
 """Convert materials to glTF with Blender's exporter."""
 
 from pathlib import Path
-from typing import Any
 
 import bpy
 
@@ -36,7 +35,7 @@ def export_materials(snapshot: Snapshot, path: Path) -> list[str]:
     return names
 
 
-def export_gltf(objects: list[Any], path: Path, **options: Any) -> None:
+def export_gltf(objects: list[bpy.types.Object], path: Path, **options: object) -> None:
     """These objects alone."""
     home, scene = bpy.context.window.scene, bpy.data.scenes.new("GI Baker export")
     scene.frame_current, scene.render.fps = home.frame_current, home.render.fps
@@ -49,7 +48,7 @@ def export_gltf(objects: list[Any], path: Path, **options: Any) -> None:
         bpy.data.scenes.remove(scene)
 
 
-def _exportable(original: Any) -> Any:
+def _exportable(original: bpy.types.Material) -> bpy.types.Material:
     """A copy in which a Diffuse BSDF, whose colour the exporter would drop, is a Principled one."""
     material = original.copy()
     used = [node for node in nodes.used_nodes(material) if node.id_data == material.node_tree]

@@ -1,8 +1,9 @@
 """Copy Blender meshes into arrays."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import TypedDict, Unpack
 
+import bpy
 import numpy as np
 
 from ..geometry.mesh import Mesh
@@ -14,7 +15,14 @@ from ..util.memo import digest
 UNWRAP_NOTE = "gi_baker_unwrap"  # custom property that Unwrap leaves on a mesh
 
 
-def read(items: Any, name: str, dtype: type, *shape: int) -> Array:
+class UnwrapState(TypedDict, total=False):
+    """The `Mesh` fields that tell whether Unwrap wrote a mesh's lightmap UVs, and if they still fit."""
+
+    unwrapped_size: int
+    stale: bool
+
+
+def read(items: bpy.types.bpy_prop_collection, name: str, dtype: type, *shape: int) -> Array:
     """Ask for integers as `np.intc`: NumPy 1's `int32` is a C long on Windows, which Blender copies item by item."""
     values: Array = np.empty((len(items), *shape), dtype)
     items.foreach_get(name, values.ravel())
@@ -29,7 +37,7 @@ def has_area(corners: Array) -> Array:
         return length(area_vectors(corners)) > 1e-7 * dot(sides, sides).max(axis=1)
 
 
-def read_triangles(data: Any) -> tuple[Array, Array, Array]:
+def read_triangles(data: bpy.types.Mesh) -> tuple[Array, Array, Array]:
     """The (t, 3) loops, (t,) polygons and (t, 3, 3) corners of a mesh's triangles that have area."""
     loops = read(data.loop_triangles, "loops", np.intc, 3)
     polygons = read(data.loop_triangle_polygons, "value", np.intc)
@@ -38,13 +46,15 @@ def read_triangles(data: Any) -> tuple[Array, Array, Array]:
     return loops[keep], polygons[keep], corners[keep]
 
 
-def read_normals(data: Any, loops: Array, corners: Array) -> Array:
+def read_normals(data: bpy.types.Mesh, loops: Array, corners: Array) -> Array:
     normals = read(data.corner_normals, "vector", np.float32, 3)[loops]
     face = unit(area_vectors(corners.astype(np.float64))).astype(np.float32)
     return np.where(length(normals)[..., None] > 0.5, unit(normals), face[:, None])
 
 
-def read_mesh(data: Any, materials: tuple[str, ...], colors: Collection[str], **more: Any) -> Mesh:
+def read_mesh(
+    data: bpy.types.Mesh, materials: tuple[str, ...], colors: Collection[str], **more: Unpack[UnwrapState]
+) -> Mesh:
     """`colors` names the colour attributes to copy; "" is the mesh's default one."""
     loops, polygons, corners = read_triangles(data)
     names = [layer.name for layer in data.color_attributes]
@@ -69,13 +79,13 @@ def read_mesh(data: Any, materials: tuple[str, ...], colors: Collection[str], **
     )
 
 
-def shape_digest(data: Any) -> str:
+def shape_digest(data: bpy.types.Mesh) -> str:
     """Changes whenever a vertex or a face does."""
     return digest(read(data.vertices, "co", np.float32, 3), read(data.loops, "vertex_index", np.intc))
 
 
-def unwrap_state(data: Any, uv_layer: str) -> dict[str, Any]:
-    """The `Mesh` fields that tell whether Unwrap wrote an original mesh's lightmap UVs, and if they still fit."""
+def unwrap_state(data: bpy.types.ID, uv_layer: str) -> UnwrapState:
+    """Of an original object's data."""
     note = data.get(UNWRAP_NOTE) if hasattr(data, "uv_layers") else None
     if note is None:
         return {}

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import bpy
 import numpy as np
@@ -16,6 +15,7 @@ from .files import files_of, path_of
 from .snapshot import Snapshot
 
 Fault = tuple[str, str, str]  # a warning's code, what is at fault, and why
+_Checked = set[tuple[bpy.types.Image, int | None]]  # images, each with the frame of a sequence
 
 _GONE = "is missing. Restore it, or use File > External Data > Find Missing Files."
 _UNREADABLE = "cannot be read as an image. Save it again as PNG, JPEG or OpenEXR."
@@ -46,29 +46,29 @@ def _faults(scene: bpy.types.Scene, snapshot: Snapshot) -> Iterator[tuple[str, s
     """Each with the object to select, and its user in words."""
     level, frame = snapshot.level, scene.frame_current
     owners = {instance.mesh: instance.owner for instance in reversed(level.instances)}
-    wearers = defaultdict(list)
+    users = defaultdict(list)
     for number, owner in sorted(owners.items(), key=lambda item: item[1]):
         for name in filter(None, level.meshes[number].materials):
-            wearers[snapshot.materials[name]].append((owner, level.meshes[number]))
-    shaded = {block: found[0][0] for block, found in wearers.items()}
+            users[snapshot.materials[name]].append((owner, level.meshes[number]))
+    shaded = {block: found[0][0] for block, found in users.items()}
     objects = {name: obj for name, obj in snapshot.objects.items() if snapshot.roles[obj].mode != "ignore"}
     for name, obj in objects.items():
         if obj.type in ("CURVES", "POINTCLOUD", "VOLUME"):
             shaded = {slot.material: name for slot in obj.material_slots if slot.material} | shaded
     shaded |= {snapshot.objects[lamp.source].data: lamp.owner for lamp in level.lamps} | {scene.world: ""}
 
-    read: set[Any] = set()
+    checked: _Checked = set()
     for block, owner in shaded.items():
         for node in nodes.used_nodes(block):
             user = f"{block.name!r} on {owner!r}" if owner else "the world"
-            yield from ((owner, user, fault) for fault in _node_faults(node, block, frame, read))
-            for wearer, mesh in wearers.get(block, ()):
-                yield from ((wearer, repr(wearer), fault) for fault in _absent_tiles(node, block, mesh))
+            yield from ((owner, user, fault) for fault in _node_faults(node, block, frame, checked))
+            for mesh_owner, mesh in users.get(block, ()):
+                yield from ((mesh_owner, repr(mesh_owner), fault) for fault in _absent_tiles(node, block, mesh))
     for name, block in _shaping_blocks(objects):
-        yield from ((name, repr(name), fault) for fault in _block_faults(block, read))
+        yield from ((name, repr(name), fault) for fault in _block_faults(block, checked))
 
 
-def _node_faults(node: bpy.types.Node, block: bpy.types.ID, frame: int, read: set[Any]) -> Iterator[Fault]:
+def _node_faults(node: bpy.types.Node, block: bpy.types.ID, frame: int, checked: _Checked) -> Iterator[Fault]:
     if node.type in ("TEX_IES", "SCRIPT") and node.mode == "EXTERNAL":
         path = path_of(node.id_data, node.filepath)
         if node.type == "TEX_IES" and not path.is_file():
@@ -79,10 +79,10 @@ def _node_faults(node: bpy.types.Node, block: bpy.types.ID, frame: int, read: se
         if node.image is None:
             yield "missing-texture", f"node {node.name!r} of {block.name!r}", "has no image. Give it one."
         else:
-            yield from _image_faults(node.image, _frame_shown(node.image_user, frame), read)
+            yield from _image_faults(node.image, _frame_shown(node.image_user, frame), checked)
 
 
-def _frame_shown(user: Any, frame: int) -> int:
+def _frame_shown(user: bpy.types.ImageUser, frame: int) -> int:
     """The number in the name of a sequence's file."""
     length, place = user.frame_duration, frame - user.frame_start + 1
     if not length:
@@ -90,12 +90,12 @@ def _frame_shown(user: Any, frame: int) -> int:
     return ((place - 1) % length + 1 if user.use_cyclic else min(max(place, 0), length)) + user.frame_offset
 
 
-def _image_faults(image: bpy.types.Image, frame: int | None, read: set[Any]) -> Iterator[Fault]:
-    """`read` holds what has been looked at already. Without a frame, any file of a sequence will do."""
+def _image_faults(image: bpy.types.Image, frame: int | None, checked: _Checked) -> Iterator[Fault]:
+    """Without a frame, any file of a sequence will do."""
     key = image, image.source == "SEQUENCE" and frame
     if key in read or image.source in ("GENERATED", "VIEWER") or image.is_dirty:
         return
-    read.add(key)
+    checked.add(key)
     path = path_of(image).resolve()
     if image.packed_files:
         packed = {part.tile_number: part.packed_file for part in image.packed_files}
@@ -157,8 +157,8 @@ def _absent_tiles(node: bpy.types.Node, material: bpy.types.Material, mesh: Mesh
             return
         name = getattr(link.from_node, "uv_map", "") or name
     if name in mesh.uvs:
-        worn = np.array([slot == material.name_full for slot in mesh.materials])[mesh.slot]
-        cells = np.floor(mesh.uvs[name][worn].mean(axis=1))
+        assigned = np.array([slot == material.name_full for slot in mesh.materials])[mesh.slot]
+        cells = np.floor(mesh.uvs[name][assigned].mean(axis=1))
         cells = cells[((cells >= 0) & (cells < (10, 100))).all(axis=1)].astype(int)
         listed = [tile.number for tile in node.image.tiles]
         for number in np.setdiff1d(cells @ (1, 10) + _FIRST_TILE, listed).tolist():
@@ -166,7 +166,7 @@ def _absent_tiles(node: bpy.types.Node, material: bpy.types.Material, mesh: Mesh
             yield "missing-texture", f"texture {_tile_path(path_of(node.image).resolve(), number)}", why
 
 
-def _shaping_blocks(objects: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+def _shaping_blocks(objects: dict[str, bpy.types.Object]) -> Iterator[tuple[str, bpy.types.ID]]:
     """The data-blocks behind each object's geometry: its data, and what modifiers and constraints read."""
     uses = defaultdict(list)
     for block, users in bpy.data.user_map().items():
@@ -183,9 +183,9 @@ def _shaping_blocks(objects: dict[str, Any]) -> Iterator[tuple[str, Any]]:
                 yield name, block
 
 
-def _block_faults(block: bpy.types.ID, read: set[Any]) -> Iterator[Fault]:
+def _block_faults(block: bpy.types.ID, checked: _Checked) -> Iterator[Fault]:
     if block.id_type == "IMAGE":
-        yield from _image_faults(block, None, read)
+        yield from _image_faults(block, None, checked)
     elif block.id_type in _KINDS and block.filepath not in ("", "<builtin>"):
         if not getattr(block, "packed_file", None) and not files_of(block):
             yield "missing-file", f"{_KINDS[block.id_type]} {path_of(block).resolve()}", _GONE

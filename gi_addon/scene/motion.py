@@ -1,7 +1,6 @@
 """Whether an object moves or deforms over time."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import bpy
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 MOVING = ("location", "rotation_", "scale", "delta_", "pose.", "key_blocks", "eval_time", "constraints")
 
 
-def is_animated(obj: bpy.types.Object, seen: frozenset[Any] = frozenset()) -> bool:
+def is_animated(obj: bpy.types.Object, seen: frozenset[bpy.types.Object] = frozenset()) -> bool:
     """True if it is keyed, or follows something that is."""
     if obj is None or obj in seen:
         return False
@@ -30,7 +29,7 @@ def _is_keyed(block: bpy.types.ID) -> bool:
     return any(map(_varies, keyed_curves(animation)))
 
 
-def keyed_curves(animation: bpy.types.AnimData) -> Iterator[Any]:
+def keyed_curves(animation: bpy.types.AnimData) -> Iterator[bpy.types.FCurve]:
     """The curves of a block's action, and of its NLA strips."""
     strips = [strip for track in animation.nla_tracks for strip in track.strips]
     for strip in strips:
@@ -40,7 +39,7 @@ def keyed_curves(animation: bpy.types.AnimData) -> Iterator[Any]:
             yield from _curves(user)
 
 
-def _curves(user: Any) -> Iterator[Any]:
+def _curves(user: bpy.types.AnimData | bpy.types.NlaStrip) -> Iterator[bpy.types.FCurve]:
     if not getattr(user.action, "layers", None):
         yield from getattr(user.action, "fcurves", ())
         return

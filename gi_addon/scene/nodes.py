@@ -1,7 +1,6 @@
 """Read shader node trees."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import bpy
 
@@ -10,17 +9,17 @@ from ..geometry.level import Surface
 CLEAR_NODES = ("BSDF_GLASS", "BSDF_REFRACTION")
 
 
-def node_tree(block: bpy.types.ID) -> Any:
+def node_tree(block: bpy.types.ID) -> bpy.types.NodeTree | None:
     """The tree that Cycles uses for a material, world or light, or None."""
     return block.node_tree if block is not None and block.use_nodes else None
 
 
-def output_node(block: bpy.types.ID) -> Any:
+def output_node(block: bpy.types.ID) -> bpy.types.Node | None:
     tree = node_tree(block)
     return tree and tree.get_output_node("CYCLES")
 
 
-def upstream(sockets: Iterable[Any], muted: bool = False) -> Iterator[Any]:
+def upstream(sockets: Iterable[bpy.types.NodeSocket], muted: bool = False) -> Iterator[bpy.types.Node]:
     """The nodes that feed these inputs, those inside groups too, nearest first. `muted` ones only pass a value on."""
     waiting, seen = list(sockets), set()
     for socket in waiting:
@@ -37,7 +36,7 @@ def upstream(sockets: Iterable[Any], muted: bool = False) -> Iterator[Any]:
             yield node
 
 
-def used_nodes(block: bpy.types.ID) -> list[Any]:
+def used_nodes(block: bpy.types.ID) -> list[bpy.types.Node]:
     output = output_node(block)
     return [output, *upstream(output.inputs)] if output else []
 
@@ -50,7 +49,7 @@ def may_differ(socket: bpy.types.NodeSocket, value: float) -> bool:
     return any(part != value for part in (current[:3] if socket.type == "RGBA" else [current]))
 
 
-def implicit_emissions(node: bpy.types.Node) -> list[Any]:
+def implicit_emissions(node: bpy.types.Node) -> list[bpy.types.NodeLink]:
     """Links that feed a colour into a shader input, which Cycles renders as emission."""
     shaders = [socket for socket in node.inputs if socket.type == "SHADER"]
     return [link for socket in shaders for link in socket.links if link.from_socket.type != "SHADER"]

@@ -1,6 +1,6 @@
 """Settings saved in a .blend, as `gi_baker` on scenes, objects, collections and materials."""
 
-from typing import Any
+from typing import Any, Literal, TypeVar
 
 import bpy
 
@@ -8,10 +8,13 @@ from ..settings.option import CONFIG_ONLY, Option, options
 from ..settings.probes import CloudEntry, VolumeEntry
 from ..settings.schema import TABLES, LampRule, MaterialRule, ObjectRule
 
+_Property = object  # what `bpy.props` returns; its class is private
+_Entry = TypeVar("_Entry", VolumeEntry, CloudEntry)
+
 _INHERIT = ("inherit", "Default", "Follow the collection, or else the scene", 0)
 
 
-def _property(option: Option, default: Any) -> Any:
+def _property(option: Option, default: Any) -> _Property:
     common = {"name": option.label, "description": option.help, "options": set()}
     if option.choices:
         items = [(key, *texts) for key, texts in option.choices.items()]
@@ -29,26 +32,26 @@ def _property(option: Option, default: Any) -> Any:
     return make(default=default, min=option.low, max=option.high, soft_max=option.soft_high or option.high, **common)
 
 
-def _inheritable(option: Option) -> Any:
+def _inheritable(option: Option) -> _Property:
     choices = option.choices or {"yes": ("Yes", option.help), "no": ("No", option.help)}
     items = [_INHERIT, *((key, *texts, number) for number, (key, texts) in enumerate(choices.items(), 1))]
     return bpy.props.EnumProperty(name=option.label, description=option.help, items=items, options=set())
 
 
-def _folder(name: str, description: str) -> Any:
+def _folder(name: str, description: str) -> _Property:
     relative = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
     return bpy.props.StringProperty(name=name, description=description, subtype="DIR_PATH", options=relative)
 
 
-def _group(name: str, properties: dict[str, Any]) -> type:
+def _group(name: str, properties: dict[str, _Property]) -> type:
     return type(f"GI_PG_{name}", (bpy.types.PropertyGroup,), {"__annotations__": properties})
 
 
-def _saved_options(section: type) -> dict[str, tuple[Option, Any]]:
+def _saved_options(section: type) -> dict[str, tuple[Option, object]]:
     return {key: entry for key, entry in options(section).items() if key not in ("name", *CONFIG_ONLY)}
 
 
-def _table(section: type) -> dict[str, Any]:
+def _table(section: type) -> dict[str, _Property]:
     properties = {}
     for key, (option, default) in _saved_options(section).items():
         properties[key] = _property(option, default)
@@ -59,7 +62,7 @@ def _table(section: type) -> dict[str, Any]:
     return properties
 
 
-def _rule(section: type, *keys: str) -> dict[str, Any]:
+def _rule(section: type, *keys: str) -> dict[str, _Property]:
     return {key: _property(option, None) for key, (option, _) in options(section).items() if key in keys}
 
 
@@ -149,20 +152,20 @@ def saved_settings(scene: bpy.types.Scene) -> dict[str, dict[str, Any]]:
 def saved_variants(scene: bpy.types.Scene) -> dict[str, list[dict[str, Any]]]:
     """The scene's variants, in the form of a config file."""
 
-    def names(variant: Any, shown: bool) -> list[str]:
+    def names(variant: bpy.types.PropertyGroup, shown: bool) -> list[str]:
         return [entry.collection.name_full for entry in variant.choices if entry.collection and entry.shown == shown]
 
     saved = scene.gi_baker.variants
     return {"variants": [{"name": v.name, "show": names(v, True), "hide": names(v, False)} for v in saved]}
 
 
-def saved_entry(obj: bpy.types.Object, section: type) -> Any:
+def saved_entry(obj: bpy.types.Object, section: type[_Entry]) -> _Entry:
     """The `VolumeEntry` or `CloudEntry` of an object."""
     return section(name=obj.name, **_saved(obj.gi_baker.probes, section))
 
 
-def probe_role(obj: bpy.types.Object) -> str:
-    """Either "volume" or "cloud", or "" for an ordinary object."""
+def probe_role(obj: bpy.types.Object) -> Literal["volume", "cloud", ""]:
+    """Empty for an ordinary object."""
     role = obj.gi_baker.probes.role
     return role if obj.type in {"volume": ("EMPTY", "LIGHT_PROBE"), "cloud": ("EMPTY", "MESH")}.get(role, ()) else ""
 
@@ -172,7 +175,7 @@ def meters_per_unit(scene: bpy.types.Scene) -> float:
     return 1.0 if units.system == "NONE" else _as_typed(units.scale_length)
 
 
-def _saved(group: Any, section: type) -> dict[str, Any]:
+def _saved(group: bpy.types.PropertyGroup, section: type) -> dict[str, Any]:
     values = {}
     for key, (option, _) in _saved_options(section).items():
         value = getattr(group, key)
@@ -185,5 +188,5 @@ def _saved(group: Any, section: type) -> dict[str, Any]:
 
 
 def _as_typed(value: float) -> float:
-    """Not as single precision holds it."""
+    """The number that the artist typed: 0.1, where single precision holds 0.10000000149."""
     return float(f"{value:.6g}")

@@ -1,14 +1,18 @@
-"""Each object's part in the bake, from its collections, its own settings and the config's rules."""
+"""Each object's part in the bake, from its collections, its own settings and the config's rules.
+
+The bake, the preview and Unwrap all ask here for an object's mode and density, so they cannot disagree.
+"""
 
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any
+from math import prod
+from typing import Any, Literal
 
 import bpy
 
 from ..settings.loading import ruled
-from ..settings.schema import Settings
+from ..settings.schema import ObjectMode, Settings
 from .motion import is_animated
 from .properties import probe_role
 
@@ -17,25 +21,49 @@ _LOD = re.compile(r"(?:(?<![A-Za-z])[Ll]od|(?<![A-Z])LOD)[ _.-]?(\d+)")
 
 @dataclass(frozen=True)
 class Role:
-    mode: str | None  # None where nothing was chosen
+    mode: ObjectMode | None  # None where nothing was chosen
     animated: bool
     density: float
     cast: bool
     keep_uvs: bool | None
-    lod: tuple[str, int] | None  # group, and level as named
+    lod: tuple[str, int] | None  # group, and LOD number as named
     ao_volume: bool = False
 
 
-class Roles(dict[Any, Role]):
+class Roles(dict[bpy.types.Object, Role]):
     """Original object → role, worked out on first use."""
 
     def __init__(self, scene: bpy.types.Scene, settings: Settings) -> None:
         self._rules = settings.objects
-        self._holders: dict[Any, list[Any]] = defaultdict(list)
+        self._parents: dict[bpy.types.ID, list[bpy.types.Collection]] = defaultdict(list)
         for collection in dict.fromkeys([*scene.collection.children_recursive, *bpy.data.collections]):
             for member in (*collection.objects, *collection.children):
-                self._holders[member].append(collection)
+                self._parents[member].append(collection)
         self._props = {obj.data for obj in bpy.data.objects if obj.data and self._wants_volume(obj)}
+
+    def mode(
+        self, owner: bpy.types.Object, source: bpy.types.Object | None = None, seen: bool = True
+    ) -> ObjectMode | Literal["hidden"]:
+        """How an object is lit, or else the `source` that it instances.
+
+        `seen` is false if more than the objects' own settings hide it from cameras, such as its view layer.
+        """
+        objects = _distinct(owner, source)
+        chosen = [mode for obj in objects if (mode := self[obj].mode)]
+        if chosen:
+            return "ignore" if "ignore" in chosen else chosen[0]
+        if not seen or any(not obj.visible_camera or obj.is_holdout for obj in objects):
+            return "hidden"
+        return "probe" if any(self[obj].animated for obj in objects) else "lightmap"
+
+    def density(self, owner: bpy.types.Object, source: bpy.types.Object | None = None) -> float:
+        """What the scene's texels per metre are multiplied by."""
+        return float(prod(self[obj].density for obj in _distinct(owner, source)))
+
+    def lightmap_density(self, owner: bpy.types.Object, source: bpy.types.Object | None = None) -> float:
+        """As `density`, but 0 for what gets no lightmap."""
+        lit = not owner.hide_render and self.mode(owner, source) == "lightmap"
+        return self.density(owner, source) if lit else 0.0
 
     def _wants_volume(self, obj: bpy.types.Object) -> bool:
         return ruled(self._rules, obj.name).get("ao_volume", obj.gi_baker.ao_volume)
@@ -56,7 +84,7 @@ class Roles(dict[Any, Role]):
 
     def _saved(self, block: bpy.types.ID) -> dict[str, Any]:
         """The innermost choice wins, and densities multiply. Of two collections, the first with a choice counts."""
-        inherited = (self._saved(holder) for holder in self._holders.get(block, ()))
+        inherited = (self._saved(parent) for parent in self._parents.get(block, ()))
         values = next((found for found in inherited if found != {"density": 1}), {"density": 1.0})
         saved = block.gi_baker
         values["density"] *= saved.density
@@ -68,8 +96,12 @@ class Roles(dict[Any, Role]):
         return values
 
 
+def _distinct(owner: bpy.types.Object, source: bpy.types.Object | None) -> tuple[bpy.types.Object, ...]:
+    return (owner,) if source in (None, owner) else (owner, source)
+
+
 def _lod_by_name(obj: bpy.types.Object) -> tuple[str, int] | None:
-    """Rock_LOD1 is level 1 of Rock, and so are its children."""
+    """Rock_LOD1 is LOD 1 of Rock, and so are its children."""
     while obj is not None:
         name = re.sub(r"\.\d{3}$", "", obj.name)
         if found := _LOD.search(name):

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TypeVar
 
 import bpy
 import numpy as np
@@ -27,6 +27,7 @@ GEOMETRY = ("MESH", "CURVE", "SURFACE", "FONT", "META", *_FACELESS)
 _SIMPLER = "hide some from the render, or set them to Ignored"
 
 LinkSet = tuple[str | None, ...]  # the state in each light-linking collection; None outside it
+_Named = TypeVar("_Named", Instance, Lamp)
 
 
 @dataclass(frozen=True)
@@ -34,14 +35,16 @@ class Snapshot:
     """A level, and the way back from its names to Blender's data."""
 
     level: Level
-    objects: dict[str, Any]  # every rendered object and instancer
-    top_level: list[Any]  # those of them that stand in the scene themselves
-    materials: dict[str, Any]
+    objects: dict[str, bpy.types.Object]  # every rendered object and instancer
+    top_level: list[bpy.types.Object]  # those of them that stand in the scene themselves
+    materials: dict[str, bpy.types.Material]
     roles: Roles
-    lod_ranks: dict[Any, tuple[int, bool]]  # LOD objects: rank, and whether it is the coarsest
-    link_collections: list[Any]
+    lod_ranks: dict[bpy.types.Object, tuple[int, bool]]  # LOD objects: rank, and whether it is the coarsest
+    link_collections: list[bpy.types.Collection]
     link_sets: list[LinkSet]
-    instanced_probes: list[tuple[str, Any, Array]]  # volumes and clouds in instances: name, object and matrix
+    instanced_probes: list[
+        tuple[str, bpy.types.Object, Array]
+    ]  # volumes and clouds in instances: name, object and matrix
 
 
 def take_snapshot(
@@ -50,9 +53,9 @@ def take_snapshot(
     return with_render_depsgraph(scene, view_layer, _Reader(scene, view_layer, settings, lamps_only).read)
 
 
-def link_states(collection: bpy.types.Collection) -> dict[Any, str]:
+def link_states(collection: bpy.types.Collection) -> dict[bpy.types.Object, str]:
     """Each object's state in a light-linking collection. Its own entry beats its collection's."""
-    states: dict[Any, str] = {}
+    states: dict[bpy.types.Object, str] = {}
     for child, entry in zip(collection.children, collection.collection_children, strict=True):
         states |= dict.fromkeys(child.all_objects, entry.light_linking.link_state)
     for obj, entry in zip(collection.objects, collection.collection_objects, strict=True):
@@ -66,14 +69,14 @@ class _Reader:
     ) -> None:
         self._scene, self._view_layer, self._settings, self._lamps_only = scene, view_layer, settings, lamps_only
         self._roles = Roles(scene, settings)
-        self._names: dict[Any, str] = {}
+        self._names: dict[bpy.types.Object, str] = {}
         self._meshes: list[Mesh] = []
-        self._by_pointer: dict[Any, int] = {}
+        self._by_pointer: dict[tuple[int, tuple[str, ...]], int] = {}
         self._by_content: dict[str, int] = {}
-        self._materials: dict[str, Any] = {}
+        self._materials: dict[str, bpy.types.Material] = {}
         self._surfaces = {"": Surface()}
         self._left_out: dict[str, str] = {}
-        self._probes: list[tuple[str, Any, Array]] = []
+        self._probes: list[tuple[str, bpy.types.Object, Array]] = []
 
     def read(self, depsgraph: bpy.types.Depsgraph) -> Snapshot:
         shown, lamps, top_level = [], [], {}
@@ -98,7 +101,7 @@ class _Reader:
                 lamps.append(read_lamp(obj, matrix, self._settings, *names, entry.parent))
             elif obj.type not in GEOMETRY or self._lamps_only:
                 continue
-            elif "ignore" in (self._roles[owner].mode, self._roles[source].mode):
+            elif self._roles.mode(owner, source) == "ignore":
                 self._left_out[self._name(source)] = "it is set to Ignored"
             elif obj.type != "MESH":
                 # A curve or text with faces comes round again as a mesh.
@@ -155,28 +158,28 @@ class _Reader:
             self._meshes.append(mesh)
         return self._by_content[key]
 
-    def _instance_name(self, owner: Any, source: Any) -> str:
+    def _instance_name(self, owner: bpy.types.Object, source: bpy.types.Object) -> str:
         return self._name(owner) if owner == source else f"{self._name(owner)}/{self._name(source)}"
 
-    def _mode(self, owner: Any, source: Any, mesh: Mesh) -> str:
+    def _mode(self, owner: bpy.types.Object, source: bpy.types.Object, mesh: Mesh) -> str:
         layer = self._view_layer
-        unseen = any(not obj.visible_camera or obj.is_holdout for obj in (owner, source))
-        unseen = unseen or owner.holdout_get(view_layer=layer) or owner.indirect_only_get(view_layer=layer)
-        roles = self._roles[owner], self._roles[source]
-        if chosen := roles[0].mode or roles[1].mode:
-            return chosen
-        if unseen or not any(self._surfaces[name].has_surface for name in mesh.materials):
-            return "hidden"
-        return "probe" if any(role.animated for role in roles) else "lightmap"
+        masked = owner.holdout_get(view_layer=layer) or owner.indirect_only_get(view_layer=layer)
+        has_surface = any(self._surfaces[name].has_surface for name in mesh.materials)
+        return self._roles.mode(owner, source, seen=has_surface and not masked)
 
-    def _lod_ranks(self, objects: set[Any]) -> dict[Any, tuple[int, bool]]:
+    def _lod_ranks(self, objects: set[bpy.types.Object]) -> dict[bpy.types.Object, tuple[int, bool]]:
         lods = {obj: lod for obj in objects if (lod := self._roles[obj].lod)}
-        levels = defaultdict(set)
-        for group, level in lods.values():
-            levels[group].add(level)
-        return {obj: (sorted(levels[g]).index(n), n == max(levels[g])) for obj, (g, n) in lods.items()}
+        numbers = defaultdict(set)
+        for group, number in lods.values():
+            numbers[group].add(number)
+        return {obj: (sorted(numbers[g]).index(n), n == max(numbers[g])) for obj, (g, n) in lods.items()}
 
-    def _assemble(self, shown: list[tuple[Any, Any, int, Array]], lamps: list[Lamp], top_level: list[Any]) -> Snapshot:
+    def _assemble(
+        self,
+        shown: list[tuple[bpy.types.Object, bpy.types.Object, int, Array]],
+        lamps: list[Lamp],
+        top_level: list[bpy.types.Object],
+    ) -> Snapshot:
         receivers = {obj.light_linking.receiver_collection for obj in self._names} - {None}
         collections = sorted(receivers, key=lambda collection: collection.name_full)
         states = [link_states(collection) for collection in collections]
@@ -188,8 +191,8 @@ class _Reader:
         shown.sort(key=lambda row: (self._name(row[0]), self._name(row[1]), row[3].tolist(), len(self._meshes[row[2]])))
         for owner, source, mesh, matrix in shown:
             roles = [self._roles[obj] for obj in dict.fromkeys((owner, source))]
-            bearer = source if source in ranks else owner
-            lod, (rank, last) = self._roles[bearer].lod, ranks.get(bearer, (0, True))
+            in_group = source if source in ranks else owner
+            lod, (rank, last) = self._roles[in_group].lod, ranks.get(in_group, (0, True))
             links = tuple(state.get(owner, state.get(source)) for state in states)
             keep = [role.keep_uvs for role in roles if role.keep_uvs is not None]
             instances.append(
@@ -200,7 +203,7 @@ class _Reader:
                     mesh=used.setdefault(mesh, len(used)),
                     matrix=matrix,
                     mode=self._mode(owner, source, self._meshes[mesh]),
-                    density=float(np.prod([role.density for role in roles])),
+                    density=self._roles.density(owner, source),
                     cast=all(role.cast for role in roles),
                     keep_uvs=keep[0] if keep else self._settings.lightmaps.keep_uvs,
                     link_set=link_sets.setdefault(links, len(link_sets)),
@@ -242,11 +245,11 @@ def _flattened(mesh: Mesh, linear: Array) -> Mesh:
     return replace(mesh, normals=np.repeat(unit(area_vectors(mesh.positions))[:, None], 3, axis=1))
 
 
-def _numbered(entries: list[Any]) -> list[Any]:
-    """Make names unique, by adding #2, #3 … to later bearers of one."""
+def _numbered(entries: list[_Named]) -> list[_Named]:
+    """Make names unique, by adding #2, #3 … to those that repeat one."""
     taken = {entry.name for entry in entries}
     seen: Counter[str] = Counter()
-    unique = []
+    unique: list[_Named] = []
     for entry in entries:
         seen[entry.name] += 1
         if seen[entry.name] > 1:

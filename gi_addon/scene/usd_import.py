@@ -6,7 +6,8 @@ import zipfile
 from collections.abc import Iterator
 from math import pi, radians, sin
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import Any, TypeAlias
 
 import bpy
 import numpy as np
@@ -21,6 +22,10 @@ _TO_IMAGE = Matrix(((0, 0, 1), (1, 0, 0), (0, 1, 0)))
 _DOMES = ("DomeLight", "DomeLight_1")
 _LAMPS = ("DistantLight", "SphereLight", "RectLight", "DiskLight", "CylinderLight")
 _BY_HAND = "Import the file, mend that and save a .blend."
+
+# USD's Python modules come with Blender, and can be imported only once `_bindings` has found them.
+_Prim: TypeAlias = Any  # pxr.Usd.Prim
+_Value: TypeAlias = Any  # of an attribute, such as a float or a pxr.Sdf.AssetPath
 
 
 def import_usd(path: Path) -> list[Notice]:
@@ -50,7 +55,7 @@ def import_usd(path: Path) -> list[Notice]:
     return [*stage.missing_files(), *stage.unread_lights()]
 
 
-def _bindings() -> Any:
+def _bindings() -> ModuleType:
     """Those that come with Blender. The bpy wheel keeps them off the path, with copies of other packages."""
     before = sys.path[:]
     getattr(bpy.utils, "expose_bundled_modules", lambda: None)()
@@ -62,7 +67,7 @@ def _bindings() -> Any:
     return pxr
 
 
-def _import(path: Path, **options: Any) -> None:
+def _import(path: Path, **options: object) -> None:
     if bpy.ops.wm.usd_import(filepath=str(path), **options) != {"FINISHED"}:
         raise RuntimeError("the importer gave up")
 
@@ -80,7 +85,7 @@ def _show_display_colors() -> None:
 
 
 class _Stage:
-    def __init__(self, pxr: Any, path: Path) -> None:
+    def __init__(self, pxr: ModuleType, path: Path) -> None:
         self._pxr, self._path, self._time = pxr, path, bpy.context.scene.frame_current
         self._stage = stage = pxr.Usd.Stage.Open(str(path))
         self.meters_per_unit = pxr.UsdGeom.GetStageMetersPerUnit(stage)
@@ -105,9 +110,9 @@ class _Stage:
             if image := self._image(self._get(dome, "inputs:texture:file")):
                 pole = self._get(dome, "poleAxis", "Y").replace("scene", self._up)
                 turn = self._matrix(dome).to_3x3().normalized() @ (_STAND_UP if pole == "Z" else Matrix.Identity(3))
-                way = add_node(tree, "TexCoord")["Generated"]
+                direction = add_node(tree, "TexCoord")["Generated"]
                 rows = _TO_IMAGE @ turn.inverted_safe()
-                parts = [add_node(tree, "VectorMath", way, row, operation="DOT_PRODUCT")["Value"] for row in rows]
+                parts = [add_node(tree, "VectorMath", direction, row, operation="DOT_PRODUCT")["Value"] for row in rows]
                 seen = add_node(tree, "TexEnvironment", add_node(tree, "CombineXYZ", *parts)[0], image=image)[0]
                 color = add_node(tree, "VectorMath", seen, color, operation="MULTIPLY")[0]
             light = add_node(tree, "Background", color if image else (*color, 1), self._intensity(dome))[0]
@@ -116,14 +121,14 @@ class _Stage:
 
     def mend_lamps(self) -> None:
         """The importer makes suns four times too strong, and leaves the stage's units out of power and radius."""
-        named: dict[str, list[tuple[Vector, Any]]] = {}
+        named: dict[str, list[tuple[Vector, _Prim]]] = {}
         for prim in self._lights:
             if prim.GetTypeName() in _LAMPS:
                 named.setdefault(_stem(prim.GetName()), []).append((self._matrix(prim).translation, prim))
         for obj in bpy.data.objects:
-            if obj.type == "LIGHT" and (rivals := named.get(_stem(obj.data.name))):
-                gaps = [(place - obj.matrix_world.translation).length for place, _ in rivals]
-                self._mend(obj.data, rivals[np.argmin(gaps)][1])
+            if obj.type == "LIGHT" and (candidates := named.get(_stem(obj.data.name))):
+                gaps = [(place - obj.matrix_world.translation).length for place, _ in candidates]
+                self._mend(obj.data, candidates[np.argmin(gaps)][1])
 
     def missing_files(self) -> Iterator[Notice]:
         for name in sorted(self._pxr.UsdUtils.ComputeAllDependencies(str(self._path))[2]):
@@ -153,7 +158,7 @@ class _Stage:
             if fault:
                 yield Notice("unread-light", "", f"The light {prim.GetPath()} {fault}. {_BY_HAND}")
 
-    def _mend(self, data: Any, prim: Any) -> None:
+    def _mend(self, data: bpy.types.Light, prim: _Prim) -> None:
         """Intensity is radiance. With `normalize` it is that times area in the stage's units, or a sun's irradiance."""
         data.animation_data_clear()
         for name, value in (("normalize", True), ("exposure", 0), ("use_temperature", False)):
@@ -179,27 +184,27 @@ class _Stage:
             data.use_soft_falloff = False
         data.energy = pi * self._intensity(prim) * (self.meters_per_unit**2 if normalized else area)
 
-    def _get(self, prim: Any, name: str, default: Any = None) -> Any:
+    def _get(self, prim: _Prim, name: str, default: object = None) -> _Value:
         value = prim.GetAttribute(name).Get(self._time) if prim.HasAttribute(name) else None
         return default if value is None else value
 
-    def _intensity(self, prim: Any) -> float:
+    def _intensity(self, prim: _Prim) -> float:
         scale = 2 ** self._get(prim, "inputs:exposure") * self._get(prim, "inputs:diffuse")
         return self._get(prim, "inputs:intensity") * scale
 
-    def _color(self, prim: Any) -> tuple[float, ...]:
+    def _color(self, prim: _Prim) -> tuple[float, ...]:
         color = np.array(self._get(prim, "inputs:color"))
         if self._get(prim, "inputs:enableColorTemperature"):
             color *= self._pxr.UsdLux.BlackbodyTemperatureAsRgb(self._get(prim, "inputs:colorTemperature"))
         return tuple(color.tolist())
 
-    def _matrix(self, prim: Any) -> Matrix:
+    def _matrix(self, prim: _Prim) -> Matrix:
         """To Blender's world space, in metres."""
         rows = self._pxr.UsdGeom.Xformable(prim).ComputeLocalToWorldTransform(self._time)
         axes = _STAND_UP if self._up == "Y" else Matrix.Identity(3)
         return (axes * self.meters_per_unit).to_4x4() @ Matrix(np.array(rows).T.tolist())
 
-    def _image(self, asset: Any) -> Any:
+    def _image(self, asset: _Value) -> bpy.types.Image | None:
         """None if there is none to be found."""
         if not asset or not asset.resolvedPath:
             return None

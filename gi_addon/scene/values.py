@@ -1,14 +1,14 @@
 """The values of a lamp, world or material, in a form that can be compared, sent as JSON and written to a copy."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import bpy
 
 from . import nodes
+from .rna import own_properties
 
 Steps = tuple[str | int, ...]  # attribute names and indices, from the block down to one property
 
@@ -33,10 +33,10 @@ _IGNORED = (
 
 @dataclass(frozen=True)
 class Values:
-    settable: dict[str, Any]  # by their steps, as JSON text
-    structure: list[Any]  # nodes, links, images and groups, which only a new copy of the file can change
+    settable: dict[str, object]  # by their steps, as JSON text
+    structure: list[object]  # nodes, links, images and groups, which only a new copy of the file can change
 
-    def changed_since(self, old: "Values") -> dict[str, Any]:
+    def changed_since(self, old: "Values") -> dict[str, object]:
         return {path: value for path, value in self.settable.items() if old.settable.get(path) != value}
 
 
@@ -44,7 +44,7 @@ def read_values(block: bpy.types.ID) -> Values:
     """Of a data-block, and of those nodes of its own tree that Cycles uses."""
     group = isinstance(block, bpy.types.NodeTree)
     found = [] if group else list(properties(block, bpy.types.ID))
-    structure: list[Any] = []
+    structure: list[object] = []
     tree = block if group else nodes.node_tree(block)
     used = [*tree.nodes] if group else [node for node in nodes.used_nodes(block) if node.id_data == tree]
     for node in sorted(used, key=lambda node: node.name):
@@ -62,7 +62,7 @@ def read_values(block: bpy.types.ID) -> Values:
     return Values({json.dumps(steps): value for steps, value in found if not isinstance(value, tuple)}, structure)
 
 
-def write_values(block: bpy.types.ID, values: dict[str, Any]) -> None:
+def write_values(block: bpy.types.ID, values: Mapping[str, object]) -> None:
     # The artist's Blender has already evaluated keys and drivers, which here would undo the edit.
     for animated in filter(None, (block, block.node_tree)):
         animated.animation_data_clear()
@@ -75,12 +75,12 @@ def write_values(block: bpy.types.ID, values: dict[str, Any]) -> None:
         setattr(owner, name, value)
 
 
-def properties(struct: Any, base: Any, steps: Steps = (), depth: int = _DEPTH) -> Iterator[tuple[Steps, Any]]:
+def properties(
+    struct: bpy.types.bpy_struct, base: type | None, steps: Steps = (), depth: int = _DEPTH
+) -> Iterator[tuple[Steps, object]]:
     """All that a struct has and its `base` type lacks. What cannot simply be set comes as a tuple."""
-    for prop in struct.bl_rna.properties:
+    for prop in own_properties(struct, base, _IGNORED):
         name = prop.identifier
-        if name in _inherited(base) or name.startswith(_IGNORED) or name in ("rna_type", "select", "name"):
-            continue
         # Other add-ons' properties are unknown to the worker.
         if prop.is_runtime and depth == _DEPTH and name not in ("cycles", "gi_baker"):
             continue
@@ -93,16 +93,12 @@ def properties(struct: Any, base: Any, steps: Steps = (), depth: int = _DEPTH) -
                 yield from properties(item, None, (*path, number), depth - 1)
         elif prop.type == "POINTER" and value is not None and not isinstance(value, bpy.types.ID):
             yield from properties(value, None, path, depth - 1) if depth else ()
-        elif prop.type == "POINTER" or not prop.is_readonly:
+        else:
             yield path, _plain(value)
 
 
-@cache
-def _inherited(base: Any) -> frozenset[str]:
-    return frozenset(base.bl_rna.properties.keys() if base else ())
-
-
-def _plain(value: Any) -> Any:
+def _plain(value: Any) -> object:
+    """A property's value as JSON can hold it, or as a tuple if it cannot simply be set."""
     if isinstance(value, bool | int | float | str):
         return value
     if value is None or isinstance(value, bpy.types.ID):

@@ -1,4 +1,4 @@
-"""Digests of the scene and of each variant, by which one level's bake tells whether another's is out of date."""
+"""Digests of the scene and of each variant, by which one variant's bake tells whether another's is out of date."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -18,11 +18,13 @@ def variant_digests(
         return {}
     printer, choices = Fingerprinter(), {"": None} | {variant.name: asdict(variant) for variant in variants}
     prints = {name: printer.take(scene, view_layer, chosen) for name, chosen in choices.items()}
-    worn = {name: {m for entry in own["objects"].values() for m in entry["materials"]} for name, own in prints.items()}
+    assigned = {
+        name: {m for entry in own["objects"].values() for m in entry["materials"]} for name, own in prints.items()
+    }
     digests = {}
     for name, own in prints.items():
-        # A material that no level's object wears may still reach this one, through an instance or a modifier.
-        foreign = set().union(*worn.values()) - worn[name]
+        # A material that is assigned to no variant's objects may still reach this one, through an instance or a modifier.
+        foreign = set().union(*assigned.values()) - assigned[name]
         materials = sorted(item for item in own["materials"].items() if item[0] not in foreign)
         digests[name] = digest(sorted(own["objects"].items()), materials, own["world"])
     return digests

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import Any
 
 import bpy
 
@@ -11,7 +10,7 @@ from ..settings.names import as_spelled
 from ..settings.variants import Variant
 
 
-def collections(variant: Variant, names: Sequence[str]) -> list[Any]:
+def collections(variant: Variant, names: Sequence[str]) -> list[bpy.types.Collection]:
     """A local collection comes before a linked one of the same name."""
     known = {c.name: c for c in bpy.data.collections} | {c.name_full: c for c in bpy.data.collections}
     names = [as_spelled(name, known) for name in names]
@@ -36,7 +35,7 @@ def apply(scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer, variant: Vari
         undo.callback(setattr, collection, "hide_render", collection.hide_render)
         collection.hide_render = collection not in shown
     for collection in shown:
-        # It may be excluded, or inside one that is hidden. A second way to it changes neither.
+        # It may be excluded, or inside one that is hidden. Linking it a second time changes neither.
         if collection not in _rendered(view_layer.layer_collection):
             holder = bpy.data.collections.new("GI Baker variant")
             holder.children.link(collection)
@@ -46,7 +45,7 @@ def apply(scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer, variant: Vari
     return undo
 
 
-def _rendered(layer: Any) -> list[Any]:
+def _rendered(layer: bpy.types.LayerCollection) -> list[bpy.types.Collection]:
     if layer.exclude or layer.collection.hide_render:
         return []
     return [layer.collection, *(found for child in layer.children for found in _rendered(child))]

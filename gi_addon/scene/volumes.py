@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import bpy
 import numpy as np
@@ -31,7 +30,7 @@ from .properties import meters_per_unit, probe_role, saved_entry
 from .snapshot import Snapshot
 
 AUTOMATIC = "auto"  # as `walkable`, and as the name of the volume that places itself
-_TEXELS_PER_PROBE = 100  # of the preset's budget
+_TEXELS_PER_PROBE = 100  # of the preset's budget, for the automatic volume; fewer gives a finer grid and a longer bake
 
 
 def half_side(obj: bpy.types.Object) -> float:
@@ -39,23 +38,23 @@ def half_side(obj: bpy.types.Object) -> float:
     return obj.empty_display_size if obj.type == "EMPTY" else 1.0
 
 
-def box_of(obj: bpy.types.Object, matrix: Any = None) -> Box:
+def box_of(obj: bpy.types.Object, matrix: Array | None = None) -> Box:
     matrix = np.array(obj.matrix_world if matrix is None else matrix, float)
     matrix[:3, :3] *= half_side(obj)
     return Box.of_matrix(np.nan_to_num(matrix))
 
 
-def entry_of(obj: bpy.types.Object) -> Any:
-    """The `VolumeEntry` or `CloudEntry` that an object's saved settings amount to."""
-    return saved_entry(obj, VolumeEntry if probe_role(obj) == "volume" else CloudEntry)
+def entry_of(obj: bpy.types.Object) -> VolumeEntry | CloudEntry:
+    """What an object's saved settings amount to."""
+    return saved_entry(obj, VolumeEntry) if probe_role(obj) == "volume" else saved_entry(obj, CloudEntry)
 
 
 def grid_of(obj: bpy.types.Object, scene: bpy.types.Scene) -> Grid | None:
     """A volume's grid, or the region that a cloud is scattered in. Raises `InputError` if it cannot be baked."""
     if obj.type == "MESH":
         return None
-    make = volume_grid if probe_role(obj) == "volume" else cloud_region
-    return make(entry_of(obj), box_of(obj), meters_per_unit(scene))
+    entry, box, unit = entry_of(obj), box_of(obj), meters_per_unit(scene)
+    return volume_grid(entry, box, unit) if isinstance(entry, VolumeEntry) else cloud_region(entry, box, unit)
 
 
 def cost_of(obj: bpy.types.Object, scene: bpy.types.Scene) -> tuple[int, int]:
@@ -126,7 +125,7 @@ def _automatic_volume(level: Level, settings: Settings) -> Iterator[VolumeSource
         yield VolumeSource(VolumeEntry(AUTOMATIC), box.grid(AUTOMATIC, None, (side,) * 3))
 
 
-def _mesh_object(name: str, user: str, what: str) -> Any:
+def _mesh_object(name: str, user: str, what: str) -> bpy.types.Object:
     obj = bpy.data.objects.get(as_spelled(name, bpy.data.objects.keys()))
     if obj is None or obj.type != "MESH":
         raise InputError(f"The {what} {name!r}, which {user!r} names, is {'not a mesh' if obj else 'not in the file'}")

@@ -1,11 +1,9 @@
 """Build shader node trees for imported files."""
 
-from typing import Any
-
 import bpy
 
 
-def add_node(tree: bpy.types.NodeTree, kind: str, *inputs: Any, **properties: Any) -> Any:
+def add_node(tree: bpy.types.NodeTree, kind: str, *inputs: object, **properties: object) -> bpy.types.NodeOutputs:
     """The outputs of a new node, whose first inputs are these values or outputs."""
     node = tree.nodes.new(f"ShaderNode{kind}")
     for item in properties.items():
@@ -18,7 +16,7 @@ def add_node(tree: bpy.types.NodeTree, kind: str, *inputs: Any, **properties: An
     return node.outputs
 
 
-def empty_tree(block: bpy.types.ID) -> Any:
+def empty_tree(block: bpy.types.ID) -> bpy.types.NodeTree:
     """Of a new material or world."""
     block.use_nodes = True
     block.node_tree.nodes.clear()

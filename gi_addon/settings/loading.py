@@ -12,15 +12,15 @@ from typing import Any
 from ..errors import InputError
 from .names import canonical
 from .option import Option, options
-from .schema import LISTS, TABLES, Settings
+from .schema import LISTS, TABLES, LampRule, MaterialRule, ObjectRule, Settings
 from .variants import check_variants
 
-Overrides = Mapping[str, Any]
+Overrides = Mapping[str, object]  # unchecked settings, with nested or dotted keys
 
 _KINDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text", tuple: "a list"}
 
 
-def read_config(path: Path) -> dict[str, Any]:
+def read_config(path: Path) -> dict[str, object]:
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         resolve([values])
@@ -33,7 +33,7 @@ def read_config(path: Path) -> dict[str, Any]:
     return values
 
 
-def parse_assignment(text: str) -> dict[str, Any]:
+def parse_assignment(text: str) -> dict[str, object]:
     """One --set flag: a dotted key, and a TOML value or a bare word."""
     key, equals, value = (part.strip() for part in text.partition("="))
     if not equals or not key:
@@ -70,7 +70,7 @@ def matches(pattern: str, name: str) -> bool:
     return name == pattern or fnmatchcase(name, pattern)
 
 
-def ruled(rules: Sequence[Any], name: str) -> dict[str, Any]:
+def ruled(rules: Sequence[ObjectRule | LampRule | MaterialRule], name: str) -> dict[str, Any]:
     """What the rules set for one name; later rules win."""
     return {
         key: value
@@ -81,7 +81,7 @@ def ruled(rules: Sequence[Any], name: str) -> dict[str, Any]:
     }
 
 
-def _table(name: str, section: type, values: Any) -> dict[str, Any]:
+def _table(name: str, section: type, values: object) -> dict[str, object]:
     if not isinstance(values, Mapping):
         raise InputError(f"{name} must be a table of settings, not {values!r}")
     known = options(section)
@@ -94,7 +94,7 @@ def _table(name: str, section: type, values: Any) -> dict[str, Any]:
     return {key: _checked(f"{name}.{key}", known[key][0], value) for key, value in values.items()}
 
 
-def _checked(key: str, option: Option, value: Any) -> Any:
+def _checked(key: str, option: Option, value: object) -> object:
     if option.auto and value == "auto":
         return None
     if option.shape:
@@ -103,7 +103,7 @@ def _checked(key: str, option: Option, value: Any) -> Any:
         value = (value,) if isinstance(value, str) else tuple(value)
     if option.kind is int and isinstance(value, float) and value.is_integer():
         value = int(value)
-    accepted: Any = (int, float) if option.kind is float else option.kind
+    accepted = (int, float) if option.kind is float else option.kind
     if not isinstance(value, accepted) or isinstance(value, bool) != (option.kind is bool):
         expected = _KINDS[option.kind] + (' or "auto"' if option.auto else "")
         raise InputError(f"{key} must be {expected}, not {value!r}")
@@ -113,12 +113,13 @@ def _checked(key: str, option: Option, value: Any) -> Any:
         for item in value if isinstance(value, tuple) else (value,):
             if item not in list(option.choices):
                 raise InputError(f"{key} must be one of {', '.join(option.choices)}, not {item!r}")
-    if option.low is not None and option.high is not None and not option.low <= value <= option.high:
-        raise InputError(f"{key} must be from {option.low} to {option.high}, not {value!r}")
+    low, high = option.low, option.high
+    if low is not None and high is not None and isinstance(value, int | float) and not low <= value <= high:
+        raise InputError(f"{key} must be from {low} to {high}, not {value!r}")
     return option.kind(value)
 
 
-def _nested(key: str, option: Option, value: Any) -> tuple[Any, ...]:
+def _nested(key: str, option: Option, value: object) -> tuple[object, ...]:
     count, *rest = option.shape
     if not isinstance(value, list | tuple) or count not in (-1, len(value)):
         expected = f"{count} numbers" if count > 0 else f"lists of {rest[0]} numbers"

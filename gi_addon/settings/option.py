@@ -24,14 +24,15 @@ class Option:
     soft_high: float | None = None
     choices: dict[str, tuple[str, str]] | None = None
     auto: str | None = None
-    suggested: Any = None
+    suggested: object = None
     shape: tuple[int, ...] = ()
 
 
-def option(default: Any, kind: type, label: str, help: str, **more: Any) -> Any:
+def option(default: object, kind: type, label: str, help: str, **more: Any) -> Any:
+    """A dataclass field. Like `dataclasses.field`, it is typed to suit any annotation."""
     return field(default=default, metadata={"option": Option(kind, label, help, **more)})
 
 
-def options(section: Any) -> dict[str, tuple[Option, Any]]:
+def options(section: type) -> dict[str, tuple[Option, object]]:
     """A section's keys, each with its description and its default."""
     return {f.name: (f.metadata["option"], f.default) for f in fields(section)}

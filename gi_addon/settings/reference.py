@@ -4,7 +4,6 @@ import json
 import sys
 from dataclasses import MISSING
 from pathlib import Path
-from typing import Any
 
 from .option import CONFIG_ONLY, Option, options
 from .schema import LISTS, PRESETS, RULES, TABLES
@@ -45,7 +44,7 @@ def reference() -> str:
     return text
 
 
-def _default(option: Option, default: Any, unset: str) -> str:
+def _default(option: Option, default: object, unset: str) -> str:
     if default is MISSING:
         return "required"
     if default is None:

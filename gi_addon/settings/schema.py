@@ -2,12 +2,16 @@
 
 import re
 from dataclasses import MISSING, dataclass, field
-from typing import Any
+from typing import Literal
 
 from .export import Export
 from .option import option
 from .probes import CloudEntry, Placement, VolumeEntry
 from .variants import Variant
+
+Quality = Literal["draft", "preview", "final"]
+ObjectMode = Literal["lightmap", "vertex", "probe", "ignore"]
+LampMode = Literal["baked", "indirect", "shadowmask", "ignore"]
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,7 @@ PRESETS = {
 
 @dataclass(frozen=True)
 class BakeSettings:
-    quality: str = option(
+    quality: Quality = option(
         "preview",
         str,
         "Quality",
@@ -207,14 +211,14 @@ class Lightmaps:
     )
 
 
-def _match(what: str) -> Any:
+def _match(what: str) -> str:
     return option(MISSING, str, "Match", f"{what} name, or a pattern with * and ?; case matters")
 
 
 @dataclass(frozen=True)
 class ObjectRule:
     match: str = _match("An object's")
-    mode: str | None = option(
+    mode: ObjectMode | None = option(
         None,
         str,
         "Lighting",
@@ -252,7 +256,7 @@ class ObjectRule:
 @dataclass(frozen=True)
 class LampRule:
     match: str = _match("A lamp object's")
-    mode: str | None = option(
+    mode: LampMode | None = option(
         None,
         str,
         "Mode",
