@@ -7,10 +7,10 @@ import shutil
 import signal
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from . import api
 from .errors import BakeError, InputError
@@ -18,6 +18,7 @@ from .exporting.summary import facts, remarks
 from .progress import Status
 from .settings.export import TARGETS
 from .settings.loading import parse_assignment, read_config, resolve
+from .util.typed_json import JsonObject
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -94,7 +95,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _overrides(options: argparse.Namespace) -> list[dict[str, Any]]:
+def _overrides(options: argparse.Namespace) -> list[JsonObject]:
     overrides = [read_config(options.config)] if options.config else []
     overrides += map(parse_assignment, options.set)
     resolve(overrides)
@@ -127,7 +128,7 @@ def _bake(options: argparse.Namespace) -> int:
             statuses.append(_complain(error, "" if scene.name in str(error) else f"{scene}: "))
             continue
         _warn(manifest)
-        summary: dict[str, Any] = {"scene": str(scene), "out": str(out)}
+        summary: JsonObject = {"scene": str(scene), "out": str(out)}
         summary |= {key: manifest[key] for key in ("warnings", "stats")}
         for report in manifest.get("exports", {}).values():
             _describe(report)
@@ -186,7 +187,7 @@ def _sample(options: argparse.Namespace) -> int:
 
 
 @contextmanager
-def progress_bar(name: str) -> Iterator[Any]:
+def progress_bar(name: str) -> Iterator[Callable[[Status], None]]:
     """On a terminal one line is redrawn. A log gets a line per stage, and one every ten seconds."""
     live, last = sys.stderr.isatty(), ("", 0.0)
 
@@ -209,14 +210,14 @@ def progress_bar(name: str) -> Iterator[Any]:
             print(file=sys.stderr)
 
 
-def _warn(report: dict[str, Any]) -> None:
+def _warn(report: JsonObject) -> None:
     for warning in report["warnings"]:
         _say(f"warning [{warning['code']}]: {warning['message']}")
     for entry in report["left_out"]:
         _say(f"left out: {entry['object']!r}, since {entry['reason']}")
 
 
-def _describe(report: dict[str, Any]) -> None:
+def _describe(report: JsonObject) -> None:
     details = "; ".join(f"{name.lower()} {value}" for name, value in facts(report).items())
     _say(f"exported {report['target']} to {report['out']}: {details}")
     for remark in remarks(report):

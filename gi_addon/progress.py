@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Step:
 class Progress:
     """The worker's side: times each stage, and turns expected costs into fractions."""
 
-    def __init__(self, send: Callable[[Step], Any]) -> None:
+    def __init__(self, send: Callable[[Step], object]) -> None:
         self._send = send
         self._began = self._paced_since = time.monotonic()
         self._done = self._paced_from = 0.0

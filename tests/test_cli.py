@@ -21,8 +21,8 @@ from support import build
 from support.baking import Result, save
 
 import gi_addon
-from gi_addon.jobs.process import Job
-from gi_addon.jobs.request import Request
+from gi_addon.jobs.sequence import BakeSequence
+from gi_addon.jobs.tasks import SceneFile
 
 COMMAND = [sys.executable, "-m", "gi_addon"]
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
@@ -253,7 +253,8 @@ def test_after_a_signal_the_last_bake_is_whole_and_no_worker_is_left(level, bake
 
 
 def test_a_job_closes_after_an_interrupt_within_popen(level, tmp_path):
-    with Job(lambda _: Request(str(level)), tmp_path / "out") as job:
+    with BakeSequence(SceneFile(level), tmp_path / "out") as sequence:
+        job = sequence.job
         job._process._waitpid_lock.acquire()  # as Ctrl-C leaves it, if it lands just after `poll` has taken it
     assert psutil.Process(job._process.pid).status() == psutil.STATUS_ZOMBIE
     assert not (tmp_path / "out" / ".gi-work").exists()

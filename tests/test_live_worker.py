@@ -11,7 +11,7 @@ from support import build
 
 from gi_addon.editing.link import Link
 from gi_addon.errors import BakeError, InputError
-from gi_addon.jobs.request import Request
+from gi_addon.jobs.tasks import SceneFile
 from gi_addon.scene import loading
 
 pytestmark = pytest.mark.slow
@@ -20,7 +20,7 @@ SETTINGS = {"bake.samples": 4, "bake.device": "cpu", "lightmaps.texels_per_meter
 
 
 def start():
-    prepare = lambda folder: Request(str(loading.save_copy(folder)), [SETTINGS])  # noqa: E731
+    prepare = lambda folder: SceneFile(loading.save_copy(folder), [SETTINGS])  # noqa: E731
     return closing(Link(prepare, bpy.context.evaluated_depsgraph_get()))
 
 
@@ -44,7 +44,7 @@ def converge(link, may_copy=True):
 
 
 def process(session):
-    return psutil.Process(session._process.pid)
+    return psutil.Process(session.job._process.pid)
 
 
 def test_one_worker_takes_edits_another_takes_new_geometry_and_a_dead_one_is_reported(scene):

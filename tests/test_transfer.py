@@ -16,7 +16,7 @@ from gi_addon.cycles.atmosphere import measure_sky
 from gi_addon.dynamic import atmosphere
 from gi_addon.encodings.probes.directions import spiral
 from gi_addon.exporting.engine_probes import readings
-from gi_addon.jobs.request import Request
+from gi_addon.jobs.tasks import RelightTask, SceneFile
 from gi_addon.probes.sources import probe_bytes
 from gi_addon.settings.probes import VolumeEntry
 from gi_addon.store.folder import StagedBake
@@ -73,7 +73,7 @@ def baked(registered, tmp_path_factory):
 def relit(folder, blend, out):
     """As the command does, but in this process."""
     claim = StagedBake(out)
-    relight_worker.relight_open_scene(Request(str(blend), staging=str(claim.staging), bake=str(folder)))
+    relight_worker.relight_open_scene(RelightTask(folder, SceneFile(blend), claim.staging))
     claim.commit()
     claim.release()
     return Result(out)

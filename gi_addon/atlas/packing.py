@@ -12,7 +12,8 @@ import numpy as np
 from ..util.arrays import Array, members, ranks
 from .raster import spans
 
-_FILL = 0.9  # the share of a page that outlines usually reach; guess higher and more is packed twice, lower and more is empty
+# The share of a page that outlines usually fill. A higher guess packs more of them twice, and a lower one wastes room.
+_FILL = 0.9
 
 
 @dataclass(frozen=True, eq=False)

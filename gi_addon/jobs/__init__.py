@@ -1,1 +1,1 @@
-"""The pipeline, the worker process that runs it, and its progress."""
+"""The front end of a worker process: the tasks it can be given, the events it sends back, and their order."""

@@ -37,8 +37,8 @@ def is_capsule(obj: bpy.types.Object) -> bool:
     return obj.type == "EMPTY" and obj.gi_baker.probes.role == "capsule"
 
 
-def armature_of(obj: bpy.types.Object | None) -> bpy.types.Object | None:
-    """The armature that an object is, or that moves it."""
+def armature_of(obj: bpy.types.Object) -> bpy.types.Object:
+    """The armature that an object is, or that moves it; None if there is none."""
     if obj is None or obj.type == "ARMATURE":
         return obj
     return obj.find_armature() or armature_of(obj.parent)

@@ -93,7 +93,7 @@ def _frame_shown(user: bpy.types.ImageUser, frame: int) -> int:
 def _image_faults(image: bpy.types.Image, frame: int | None, checked: _Checked) -> Iterator[Fault]:
     """Without a frame, any file of a sequence will do."""
     key = image, image.source == "SEQUENCE" and frame
-    if key in read or image.source in ("GENERATED", "VIEWER") or image.is_dirty:
+    if key in checked or image.source in ("GENERATED", "VIEWER") or image.is_dirty:
         return
     checked.add(key)
     path = path_of(image).resolve()

@@ -13,13 +13,13 @@ _NEVER = ("rna_type", "name", "select")
 
 
 def own_properties(
-    struct: bpy.types.bpy_struct, base: type[bpy.types.bpy_struct] | None = None, skip: tuple[str, ...] = ()
+    struct: bpy.types.bpy_struct, base: type | None = None, skip: tuple[str, ...] = ()
 ) -> Iterator[bpy.types.Property]:
     """Those that an artist can set, or that lead to other structs, in Blender's order.
 
     What the `base` type has is left out, and so is each name that starts with one in `skip`.
     """
-    inherited = _names(base)
+    inherited = _names(base) if base else ()
     for prop in struct.bl_rna.properties:
         name = prop.identifier
         if name in _NEVER or name in inherited or name.startswith(skip):
@@ -35,5 +35,5 @@ def mesh_digest(mesh: bpy.types.Mesh) -> str:
 
 
 @cache
-def _names(base: type[bpy.types.bpy_struct] | None) -> frozenset[str]:
-    return frozenset(base.bl_rna.properties.keys() if base else ())
+def _names(base: bpy.types.bpy_struct) -> frozenset[str]:
+    return frozenset(base.bl_rna.properties.keys())

@@ -46,7 +46,7 @@ def read_values(block: bpy.types.ID) -> Values:
     found = [] if group else list(properties(block, bpy.types.ID))
     structure: list[object] = []
     tree = block if group else nodes.node_tree(block)
-    used = [*tree.nodes] if group else [node for node in nodes.used_nodes(block) if node.id_data == tree]
+    used = [*block.nodes] if group else [node for node in nodes.used_nodes(block) if node.id_data == tree]
     for node in sorted(used, key=lambda node: node.name):
         steps = ("node_tree", "nodes", node.name)
         found += properties(node, bpy.types.Node, steps)

@@ -23,7 +23,7 @@ def variant_digests(
     }
     digests = {}
     for name, own in prints.items():
-        # A material that is assigned to no variant's objects may still reach this one, through an instance or a modifier.
+        # A material on no variant's objects may still reach this one, through an instance or a modifier.
         foreign = set().union(*assigned.values()) - assigned[name]
         materials = sorted(item for item in own["materials"].items() if item[0] not in foreign)
         digests[name] = digest(sorted(own["objects"].items()), materials, own["world"])

@@ -51,16 +51,17 @@ def resolve(sources: Iterable[Overrides]) -> Settings:
         for key, value in source.items():
             name, dot, rest = key.partition(".")
             value = {rest: value} if dot else value
+            changed: Any  # a table, or a tuple of entries
             if name in TABLES:
-                value = replace(getattr(settings, name), **_table(name, TABLES[name], value))
+                changed = replace(getattr(settings, name), **_table(name, TABLES[name], value))
             elif name in LISTS:
                 if not isinstance(value, list | tuple):
                     raise InputError(f"{key} must be a list of tables: write [[{name}]], with double brackets")
                 rules = (LISTS[name](**_table(name, LISTS[name], entry)) for entry in value)
-                value = (*getattr(settings, name), *rules)
+                changed = (*getattr(settings, name), *rules)
             else:
                 raise _unknown(key)
-            settings = replace(settings, **{name: value})
+            settings = replace(settings, **{name: changed})
     check_variants(settings.variants)
     return settings
 

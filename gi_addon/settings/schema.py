@@ -31,7 +31,7 @@ PRESETS = {
 
 @dataclass(frozen=True)
 class BakeSettings:
-    quality: Quality = option(
+    quality: Quality = option(  # noqa: RUF009
         "preview",
         str,
         "Quality",
@@ -218,7 +218,7 @@ def _match(what: str) -> str:
 @dataclass(frozen=True)
 class ObjectRule:
     match: str = _match("An object's")
-    mode: ObjectMode | None = option(
+    mode: ObjectMode | None = option(  # noqa: RUF009
         None,
         str,
         "Lighting",
@@ -256,7 +256,7 @@ class ObjectRule:
 @dataclass(frozen=True)
 class LampRule:
     match: str = _match("A lamp object's")
-    mode: LampMode | None = option(
+    mode: LampMode | None = option(  # noqa: RUF009
         None,
         str,
         "Mode",

@@ -39,9 +39,7 @@ def main() -> None:
     assert spec and spec.loader
     sys.modules["gi_addon"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules["gi_addon"])
-    worker = importlib.import_module("gi_addon.worker.main")
-    run = importlib.import_module(f"gi_addon.{job['worker']}").run
-    worker.serve(run, worker.Request(**job["request"]), folder / "events.jsonl")
+    importlib.import_module("gi_addon.worker.main").serve(job["task"], job["ticked_gpus"], folder)
     os._exit(0)  # Blender's own teardown is slow, and has nothing to save
 
 

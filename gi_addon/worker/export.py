@@ -1,37 +1,35 @@
 """The worker's side of an export: pack each target into its staging folder."""
 
 import tempfile
-from collections.abc import Callable
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import bpy
 import numpy as np
 
 from ..errors import BakeError
 from ..exporting.containers import CONTAINERS, Encoded
+from ..exporting.delivery import Report
 from ..exporting.driver import stage
 from ..exporting.source import Source
-from ..jobs.request import Request
+from ..jobs.events import Send
+from ..jobs.tasks import ExportTask
 from ..progress import Progress
 from ..settings.export import TARGETS
-from ..settings.loading import resolve
 from ..util.arrays import Array
 
 _PACKING = 1e-6  # guessed seconds per texel of a layer
 
 
-def run(request: Request, send: Callable[..., None]) -> dict[str, Any]:
+def export(task: ExportTask, send: Send) -> dict[str, Report]:
     """Each target's report."""
-    progress, reports = Progress(lambda step: send(step=asdict(step))), {}
-    source = Source(Path(request.scene), resolve(request.overrides).export)
+    progress, reports = Progress(send), {}
+    source = Source(task.bake, task.settings)
     cost = 0.5 + _PACKING * len(source.layers) * sum(np.prod(s["size"]).item() for s in source.sheets.values())
-    progress.expect(cost * len(request.exports))
-    for target, staging in request.exports.items():
+    progress.expect(cost * len(task.stagings))
+    for target, staging in task.stagings.items():
         try:
             with progress.step(f"Exporting {TARGETS[target][0]}", "export", cost):
-                reports[target] = stage(source, target, Path(staging), read_blocks)
+                reports[target] = stage(source, target, staging, read_blocks)
         except OSError as error:
             raise BakeError(f"Cannot write the export: {error.strerror or error}") from error
     return reports

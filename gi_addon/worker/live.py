@@ -2,59 +2,62 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import count
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import bpy
 import numpy as np
 
-from ..jobs.live import BAKE, INBOX
-from ..jobs.request import Request
+from ..jobs.events import LiveLayout, LiveLight, LiveOutdated, LiveStatus, Send
+from ..jobs.live import BAKE, INBOX, light_name
+from ..jobs.tasks import LiveTask
 from ..live.refining import Update
 from ..live.relighting import Relighter
 from ..progress import Progress
-from .main import load
+from ..util.typed_json import JsonObject
+from .bake import load_plan
 
 
-def run(request: Request, send: Callable[..., None]) -> NoReturn:
-    folder, progress = Path(request.scene).parent, Progress(lambda step: send(step=asdict(step)))
-    plan = load(request, progress)
+def live(task: LiveTask, ticked_gpus: Sequence[str], folder: Path, send: Send) -> NoReturn:
+    progress = Progress(send)
+    plan = load_plan(task.scene, ticked_gpus, progress)
     relighter = Relighter(bpy.context.scene, plan, folder / BAKE, progress)
-    send(sizes=relighter.sizes)
+    send(LiveLayout(tuple(relighter.sizes)))
     work: Iterator[Update] = iter(())
-    heard, told, numbers = 0, 0, count()
+    received, converged_at, numbers = 0, 0, count()
     for messages in _inbox(folder / INBOX):
         if messages:
             relighter.hear(reduce(_merged, messages))
-            heard, work = heard + len(messages), relighter.work()
+            received, work = received + len(messages), relighter.work()
             if relighter.editor.outdated:
-                send(outdated=True)
+                send(LiveOutdated())
         if update := next(work, None):
             if update.light:
                 number = next(numbers)
-                np.savez(folder / f"light{number}.npz", pixels=update.light[0], values=update.light[1])
-                send(light=number)
-            send(answered=heard, stage=update.stage, fraction=float(update.fraction), finished=False)
-        elif told < heard:
-            told = heard
-            send(answered=heard, stage="Converged", fraction=1.0, finished=True)
+                np.savez(folder / light_name(number), pixels=update.light[0], values=update.light[1])
+                send(LiveLight(number))
+            send(LiveStatus(received, update.stage, float(update.fraction), finished=False))
+        elif converged_at < received:
+            converged_at = received
+            send(LiveStatus(received, "Converged", 1.0, finished=True))
         else:
             time.sleep(0.02)
     raise AssertionError("the inbox never ends")
 
 
-def _merged(old: Any, new: Any) -> Any:
-    """Of a drag, only the last place counts."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        return old | {key: _merged(old.get(key), value) for key, value in new.items()}
-    return new
+def _merged(old: JsonObject, new: JsonObject) -> JsonObject:
+    """Two messages as one, in which the later values win: of a drag, only the last place counts."""
+    merged = old | new
+    for key in old.keys() & new.keys():
+        if isinstance(before := old[key], dict) and isinstance(after := new[key], dict):
+            merged[key] = _merged(before, after)
+    return merged
 
 
-def _inbox(path: Path) -> Iterator[list[dict[str, Any]]]:
+def _inbox(path: Path) -> Iterator[list[JsonObject]]:
     """At each turn, the messages that have come since the last."""
     unread = b""
     path.touch()

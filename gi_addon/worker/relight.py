@@ -1,9 +1,7 @@
 """The worker's side of `relight`, and of measuring a world for the viewport."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
-from typing import Any
 
 import bpy
 
@@ -11,40 +9,39 @@ from ..cycles.atmosphere import measure_sky
 from ..cycles.lamps import measured
 from ..dynamic.atmosphere import suns_of
 from ..errors import Notice
-from ..jobs.request import Request
+from ..jobs.events import Send, SkySamples
+from ..jobs.tasks import RelightTask, SceneFile, SkyTask
 from ..progress import Progress
-from ..scene import loading, properties
 from ..scene.colors import working_space
 from ..scene.freezing import drop_animation, freeze_values
 from ..scene.snapshot import take_snapshot
 from ..settings.loading import resolve
+from ..store import relighting
 from ..store.folder import seal
-from ..store.relighting import relight
+from .bake import open_scene
 
 
-def run(request: Request, send: Callable[..., None]) -> dict[str, Any]:
-    """Without a bake, the file holds one world, and the result is its sky."""
-    progress = Progress(lambda step: send(step=asdict(step)))
-    with progress.step("Loading", "load"):
-        properties.register()
-        notices = loading.load(Path(request.scene), request.allow_scripts, resolve(request.overrides).bake.gltf_lights)
-    if not request.bake:
-        drop_animation()
-        sky = measure_sky(next(world for world in bpy.data.worlds if world.use_fake_user or world.library))
-        return {"radiance": sky.radiance.tolist(), "glare": sky.glare.tolist()}
-    relight_open_scene(request, progress, notices)
-    return {}
+def sky(task: SkyTask, send: Send) -> SkySamples:
+    open_scene(SceneFile(task.path), Progress(send))
+    drop_animation()
+    found = measure_sky(next(world for world in bpy.data.worlds if world.use_fake_user or world.library))
+    return SkySamples(found.radiance.tolist(), found.glare.tolist())
 
 
-def relight_open_scene(request: Request, progress: Progress | None = None, notices: Sequence[Notice] = ()) -> None:
+def relight(task: RelightTask, send: Send) -> None:
+    progress = Progress(send)
+    relight_open_scene(task, progress, open_scene(task.scene, progress))
+
+
+def relight_open_scene(task: RelightTask, progress: Progress | None = None, notices: Sequence[Notice] = ()) -> None:
     progress = progress or Progress(lambda step: None)
-    scene, staging = bpy.context.scene, Path(request.staging)
+    scene, staging = bpy.context.scene, task.staging
     with progress.step("Measuring the sky", "sky"):
         freeze_values(scene, bpy.context.view_layer)
-        snapshot = take_snapshot(scene, bpy.context.view_layer, resolve(request.overrides), lamps_only=True)
+        snapshot = take_snapshot(scene, bpy.context.view_layer, resolve(task.scene.overrides), lamps_only=True)
         lamps = measured([lamp for lamp in snapshot.level.lamps if lamp.kind == "SUN"], snapshot.objects, 1)
         sky, suns = measure_sky(scene.world), suns_of(lamp.described() for lamp in lamps)
     with progress.step("Relighting", "relight"):
-        manifest = relight(Path(request.bake), staging, sky, suns, working_space())
+        manifest = relighting.relight(task.bake, staging, sky, suns, working_space())
     manifest["warnings"] += [row for row in map(asdict, notices) if row not in manifest["warnings"]]
     seal(staging, manifest | {"stats": manifest["stats"] | {"paths": 0, "seconds": progress.seconds}})
