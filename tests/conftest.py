@@ -1,4 +1,5 @@
 import os
+from collections import Counter
 from pathlib import Path
 
 import bpy
@@ -10,16 +11,26 @@ from support.programs import missing, require
 from support.real_blender import blenders_archive, install
 
 from gi_addon.scene import properties
+from gi_addon.util.cache import Cache
 from harness.three import chromium
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)  # so that -m sees the added marks
 def pytest_collection_modifyitems(items):
-    """Files with slow tests go first, so that no process is left alone with one at the end."""
-    slow = {item.path for item in items if item.get_closest_marker("slow")}
-    items.sort(key=lambda item: item.path not in slow)
+    for item in items:
+        if ("registered" in item.fixturenames or hasattr(item.module, "bpy")) and not item.get_closest_marker("slow"):
+            item.add_marker("bpy")
+
+
+@pytest.hookimpl(trylast=True, specname="pytest_collection_modifyitems")  # after -m has chosen
+def pytest_order_files(items):
+    """The longest files go first, so that no process is left alone with one at the end."""
+    levels, slow = ({item.path for item in items if item.get_closest_marker(mark)} for mark in ("levels", "slow"))
+    sizes = Counter(item.path for item in items)
+    items.sort(key=lambda item: (item.path not in levels, item.path not in slow, -sizes[item.path], item.path))
 
 
 @pytest.fixture(scope="session")
@@ -40,6 +51,17 @@ def scene(registered):
 def bake(scene, tmp_path):
     """Bake the open scene in this process, which spoils it as it would a worker's copy."""
     return lambda **overrides: bake_open_scene(tmp_path, overrides)
+
+
+@pytest.fixture(scope="module")
+def module_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture
+def cached_bake(scene, tmp_path, module_cache):
+    """Like `bake`, but cases that differ only after tracing, as in their denoiser, trace once."""
+    return lambda **overrides: bake_open_scene(tmp_path, overrides, Cache(module_cache, 2**30))
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,8 @@
 """Set up a virtual environment in the checkout, then bake the example or run the tests.
 
 python3 tools/run.py example
-python3 tools/run.py test [pytest's arguments]
+python3 tools/run.py test [pytest's arguments]    the quick tests; -m slow gives the others, and -m "" all
+python3 tools/run.py setup                        only the environment, with the linter and the type checker
 """
 
 import os
@@ -14,10 +15,12 @@ ROOT = Path(__file__).resolve().parents[1]
 PYTHONS = ("3.13", "3.11")  # those that bpy is built for
 # What the bpy module loads on Linux, by Debian's and Ubuntu's names.
 LIBRARIES = ["libgl1", "libegl1", "libsm6", "libxi6", "libxfixes3", "libxkbcommon0", "libxrender1", "libxxf86vm1"]
+# Each with the extra that it needs, and its arguments to Python.
 TASKS = {
-    "example": (".[example]", ["-m", "examples.courtyard", "out/example"]),
+    "example": ("example", ["-m", "examples.courtyard", "out/example"]),
     # Whole files go to each process, so that a module's shared bake is made once.
-    "test": (".[dev]", ["-m", "pytest", "-n", "2", "--dist", "loadfile", "--no-loadscope-reorder"]),
+    "test": ("dev", ["-m", "pytest", "-n", "2", "--dist", "loadfile", "--no-loadscope-reorder", "-m", "not slow"]),
+    "setup": ("dev", ["--version"]),
 }
 
 
@@ -26,8 +29,8 @@ def run(*command: object) -> None:
         sys.exit(status)
 
 
-def environment(requirement: str) -> Path:
-    """The Python of an environment that has the requirement. Each Python version gets its own."""
+def environment(extra: str) -> Path:
+    """The Python of an environment that has the project and an extra. Each Python version gets its own."""
     version = "{}.{}".format(*sys.version_info)
     if version not in PYTHONS:
         other = next(filter(None, (shutil.which(f"python{wanted}") for wanted in PYTHONS)), None)
@@ -38,7 +41,11 @@ def environment(requirement: str) -> Path:
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     if not python.exists():
         run(sys.executable, "-m", "venv", folder)
-    run(python, "-m", "pip", "install", "--quiet", "--no-compile", "--editable", requirement)
+    # Even with nothing to do, pip takes seconds and the network. So it runs only for a project file that is new to it.
+    project, installed = (ROOT / "pyproject.toml").read_bytes(), folder / f"installed-{extra}.toml"
+    if not installed.exists() or installed.read_bytes() != project:
+        run(python, "-m", "pip", "install", "--quiet", "--no-compile", "--editable", f".[{extra}]")
+        installed.write_bytes(project)
     if sys.platform == "linux" and subprocess.run([python, "-c", "import bpy"]).returncode:
         if os.geteuid() or not shutil.which("apt-get"):
             sys.exit(f"bpy needs some system libraries. On Debian or Ubuntu: sudo apt install {' '.join(LIBRARIES)}")
