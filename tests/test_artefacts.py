@@ -168,14 +168,14 @@ def test_hard_edges_stay_hard(bake):
 
 
 @pytest.mark.parametrize("denoise", DENOISERS)
-def test_black_stays_black_beside_bright_even_compressed(bake, denoise):
+def test_black_stays_black_beside_bright_even_compressed(cached_bake, denoise):
     build.sky(50)
     build.plane("Shade", 3, (0, 0, 1.5))
     for number in range(6):
         build.plane(f"Bright {number}", 1.3 + number / 9, (0, 0, -number / 3))
         build.plane(f"Black {number}", 1.3 + number / 9, (20, 0, -number / 3))
     build.box("Vault", 6, (20, 0, 0)).gi_baker.mode = "probe"
-    result = bake(denoise=denoise)
+    result = cached_bake(denoise=denoise, auto_volume=False)
     (atlas,) = result.manifest["atlases"]
     image = read_exr(result.folder / atlas["layers"]["irradiance"], "RGB")
     compressed = through_bc6h(image)
@@ -224,14 +224,14 @@ def test_no_facets_at_a_smooth_cylinders_terminator(bake):
 
 @pytest.mark.parametrize("denoise", DENOISERS)
 @pytest.mark.parametrize("sky", [0, 0.3])
-def test_a_sun_shadow_has_a_sharp_smooth_edge(bake, denoise, sky):
+def test_a_sun_shadow_has_a_sharp_smooth_edge(cached_bake, denoise, sky):
     build.sun()
     build.sky(sky)
     build.plane()
 
     along, across = np.array([np.cos(0.3), np.sin(0.3), 0]), np.array([-np.sin(0.3), np.cos(0.3), 0])
     build.plane("Roof", (20, 6), 3 * across + (0, 0, 100), rotation_euler=(0, 0, 0.3)).gi_baker.mode = "probe"
-    result = bake(samples=64, denoise=denoise)
+    result = cached_bake(samples=64, denoise=denoise, auto_volume=False)
     edge = line(-1.7 * along, 1.7 * along, 200)
     # Point samples would swing between 0.1 and 0.9 along the edge.
     assert result.at(edge) - sky == approx(0.5, abs=0.12)

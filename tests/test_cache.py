@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -72,11 +73,26 @@ def baked(blend, kept, change=lambda folder: None, version="1", **settings):
     return bake_open_scene(blend.parent, SMALL | settings, Cache(kept, 2**30, version))
 
 
+@pytest.fixture(scope="module")
+def baseline(registered, tmp_path_factory):
+    """The level's file, its first bake, and a copy of its folder as that bake left it."""
+    folder = tmp_path_factory.mktemp("level")
+    result = baked(blend := level(folder), folder / "cache")
+    return blend, result, shutil.copytree(folder, tmp_path_factory.mktemp("copy"), dirs_exist_ok=True)
+
+
 @pytest.fixture
-def first(registered, tmp_path):
-    blend = level(tmp_path)
-    result = baked(blend, tmp_path / "cache")
-    return result, lambda *change, **settings: baked(blend, tmp_path / "cache", *change, **settings)
+def folder(baseline):
+    """The level's, with its files and its cache put back. It stays in place, since the level holds absolute paths."""
+    blend, _, copy = baseline
+    shutil.rmtree(blend.parent)
+    return shutil.copytree(copy, blend.parent)
+
+
+@pytest.fixture
+def first(baseline, folder):
+    blend, result, _ = baseline
+    return result, lambda *change, **settings: baked(blend, folder / "cache", *change, **settings)
 
 
 def images(result):
@@ -148,11 +164,11 @@ SETTINGS = [{"samples": 6}, {"bounces": 2}, {"seed": 1}, {"ao_distance": 3}, {"v
 
 
 @pytest.mark.parametrize("change", [*CHANGES, *SETTINGS], ids=str)
-def test_stale_light_is_never_served(first, change, tmp_path):
+def test_stale_light_is_never_served(first, change, folder):
     settings, code = (change, "") if isinstance(change, dict) else ({}, CHANGES[change])
     found = first[1](does(code), **settings)
     assert found.manifest["stats"]["paths"] > 0
-    assert images(found) == images(baked(tmp_path / "changed.blend", None, **settings))
+    assert images(found) == images(baked(folder / "changed.blend", None, **settings))
 
 
 def test_blenders_version_is_in_every_key(monkeypatch):
@@ -170,9 +186,9 @@ def test_the_last_bit_of_a_bevels_uvs_traces_nothing(first):
     assert again(does(nudge.format(1e-3))).manifest["stats"]["paths"] > 0
 
 
-def test_a_damaged_entry_is_made_again(first, tmp_path):
+def test_a_damaged_entry_is_made_again(first, folder):
     result, again = first
-    paths, dice = sorted(cache.entries(tmp_path / "cache")), random.Random(0)
+    paths, dice = sorted(cache.entries(folder / "cache")), random.Random(0)
     harms = [lambda data: data[: len(data) // 2], lambda data: b"", lambda data: paths[0].read_bytes()]
     harms.append(lambda data: bytes(byte ^ (dice.random() < 0.02) for byte in data))
     for number, path in reversed(list(enumerate(paths))):

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import time
 
 import numpy as np
 import pytest
@@ -166,7 +167,9 @@ def test_the_viewer_switches_variants(browser, scene, tmp_path):
         page.check("[name=lightOnly]")
         page.select_option("[name=variant]", "a & b's")
         names = "viewer.then(({ scene, bake }) => !scene.getObjectByName('Roof') && bake.lightOnly)"
+        deadline = time.monotonic() + 120
         while not page.evaluate(names):
+            assert time.monotonic() < deadline, "the variant never showed"
             page.wait_for_timeout(50)
         assert page.inner_text("[role=status]").startswith("Drag")
         assert page.evaluate("viewer.then(({ scene }) => !!scene.getObjectByName('Floor'))")

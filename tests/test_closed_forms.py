@@ -15,10 +15,10 @@ DENOISERS = ["none", "bilateral", "oidn"]
 
 
 @pytest.mark.parametrize("denoise", DENOISERS)
-def test_uniform_sky(bake, denoise):
+def test_uniform_sky(cached_bake, denoise):
     build.sky((1, 0.5, 0.25))
     build.plane()
-    result = bake(denoise=denoise, samples=64)
+    result = cached_bake(denoise=denoise, samples=64)
     assert result.rgb(line((-2, -2, 0), (2, 2, 0))) == approx(np.tile([1, 0.5, 0.25], (41, 1)), rel=0.01)
 
 
@@ -42,9 +42,9 @@ def test_point_lamp(bake, denoise):
 
 @pytest.mark.parametrize("bounces", [0, 1, 4])
 @pytest.mark.parametrize("denoise", ["bilateral", "oidn"])
-def test_glowing_closed_box(bake, bounces, denoise):
+def test_glowing_closed_box(cached_bake, bounces, denoise):
     build.box(size=2, inward=True, material=build.glowing(0.5, 2))
-    result = bake(bounces=bounces, samples=256, denoise=denoise)
+    result = cached_bake(bounces=bounces, samples=256, denoise=denoise)
     light = result.at(line((-0.9, -0.8, -1), (0.9, 0.8, -1)))
     expected = 2 * sum(0.5**bounce for bounce in range(bounces + 1))
     assert light.mean() == approx(expected, rel=0.005)
@@ -64,14 +64,14 @@ def test_the_files_render_settings_do_not_bias_the_bake(scene, bake):
     scene.render.bake.target, scene.render.bake.use_pass_direct = "VERTEX_COLORS", False
     bpy.context.view_layer.material_override, bpy.context.view_layer.samples = build.matte(0), 1
     assert scene.render.engine != "CYCLES"
-    assert bake(bounces=2, samples=256).at((0, 0, -1)) == approx(70, rel=0.01)
+    assert bake(bounces=2, samples=256, texels_per_meter=4).at((0, 0, -1)) == approx(70, rel=0.01)
 
 
 def test_a_wall_hides_half_the_sky_at_its_foot(bake):
     build.sky()
     build.plane(size=2)
     build.box("Wall", (2000, 1, 2000), (0, 1.5, 0), material=build.matte(0))
-    result = bake(samples=256, objects=[{"match": "Wall", "mode": "probe"}])
+    result = bake(samples=256, objects=[{"match": "Wall", "mode": "probe"}], auto_volume=False)
     assert result.at(line((-0.8, -0.8, 0), (0.8, 0.8, 0))).mean() == approx(0.5, rel=0.01)
 
 

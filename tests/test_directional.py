@@ -107,7 +107,7 @@ def test_ao_under_a_ceiling(scene, bake, distance):
     scene.unit_settings.scale_length = 0.5
     build.plane(size=4)
     build.plane("Ceiling", 100, (0, 0, 1)).gi_baker.mode = "probe"
-    result = bake(layers=["ao"], ao_distance=distance, samples=32)
+    result = bake(layers=["ao"], ao_distance=distance, samples=32, auto_volume=False)
     assert result.rgb(line((-2, -2, 0), (2, 2, 0)), source="ao") == approx(min(0.5 / distance, 1) ** 2, abs=0.02)
 
 
@@ -120,7 +120,7 @@ def test_ao_respects_alpha(bake):
 def test_directional_ao_beside_a_wall(bake):
     build.plane(size=2)
     build.box("Wall", (1, 2000, 2000), (1.5, 0, 0)).gi_baker.mode = "probe"
-    result = bake(layers=["ao", "ao_directional"], ao_distance=1000, samples=64)
+    result = bake(layers=["ao", "ao_directional"], ao_distance=1000, samples=64, auto_volume=False)
     points = line((-0.8, -0.8, 0), (0.8, 0.8, 0))
     assert result.at(points, source="ao_directional") == approx(result.at(points, source="ao"), rel=0.002)
     for angle in (-0.4, 0, 0.4):

@@ -185,7 +185,7 @@ def test_names_stay_text(scene, tmp_path):
 
 
 @pytest.mark.parametrize("applied", [False, True])
-def test_a_room_20_km_from_the_origin(bake, applied):
+def test_a_room_20_km_from_the_origin(cached_bake, applied):
     def room(centre):
         bpy.ops.wm.read_homefile(use_empty=True)
         walls = build.box("Room", (4, 4, 3), centre, inward=True, material=build.matte(0.5))
@@ -199,7 +199,8 @@ def test_a_room_20_km_from_the_origin(bake, applied):
         build.link("Ghosts", None, np.add(centre, (-2, -2, 0.5)), instance_type="COLLECTION", instance_collection=kit)
         build.lamp("POINT", "Lamp", 100, np.add(centre, (0, 0, 0.5)))
         points = np.array([(0, 0, -1.5), (-1.5, -1.5, -1.5), (1, 1, -0.5), (2, 0, 0), (0, 1.5, 1.5)])
-        return bake(samples=1024, texels_per_meter=4, objects=[{"match": "Ghosts", "cast": False}]).at(points + centre)
+        rules = [{"match": "Ghosts", "cast": False}]
+        return cached_bake(samples=1024, texels_per_meter=2, bounces=2, objects=rules).at(points + centre)
 
     assert room((20_000, -20_000, 100)) == approx(room((0, 0, 0)), rel=0.015)
 

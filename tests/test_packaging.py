@@ -80,6 +80,8 @@ def test_archive_is_valid_and_complete(platform, python, blenders, run_folder):
         assert not [file for file in files if re.search(r"\.data/(plat|pure)lib/.", file)]
 
 
+@pytest.mark.slow
+@pytest.mark.bpy
 def test_the_archive_bakes_with_its_own_wheels(run_folder, tmp_path):
     """On Python 3.11 with the NumPy of Blender 4.2 and 4.3, which is older than any that pip gives to bpy."""
     python = "{}.{}".format(*sys.version_info)

@@ -33,8 +33,12 @@ def test_bakes_at_draft(real_scenes, tmp_path, name):
     triangles = np.arange(len(result.decoder.surfaces.corners))
     light = result.decoder.read("irradiance", triangles, np.full((len(triangles), 3), 1 / 3))
     assert np.isfinite(light).all()
-    # That level's rooms have an opaque sky, so in Cycles too only its bridges outside them are lit.
-    assert (light.max(axis=1) > 0).mean() > (0.05 if "lightvolume" in name else 0.5) or "no-light" in codes
+    lit = (light.max(axis=1) > 0).mean()
+    if "no-light" in codes:
+        assert lit == 0
+    else:
+        # That level's rooms have an opaque sky, so in Cycles too only its bridges outside them are lit.
+        assert lit > (0.05 if "lightvolume" in name else 0.5)
 
 
 def test_a_helper_that_seals_a_level_is_named(real_scenes):

@@ -26,7 +26,7 @@ def test_collections_then_objects_then_rules(bake):
     build.plane("Ignored", 2, (2, 0, 1), collection=inner).gi_baker.mode = "ignore"
     build.plane("Ruled", 2, (6, 0, 1), collection=inner).gi_baker.mode = "ignore"
     rules = [{"match": "Rul*", "mode": "probe", "density": 0.5}, {"match": "Ruled", "mode": "lightmap"}]
-    result = bake(bounces=0, objects=rules)
+    result = bake(bounces=0, objects=rules, auto_volume=False)
     assert result.names == {"Floor", "Own", "Ruled"}
     assert [entry["name"] for entry in result.manifest["probe_instances"]] == ["Inherits"]
     assert {node["name"] for node in result.gltf["nodes"]} == {"Floor", "Own", "Ruled", "Inherits"}
@@ -44,7 +44,7 @@ def test_an_animated_door_and_its_handle_leave_no_shadow(bake):
         door.rotation_euler.z = frame - 1
         door.keyframe_insert("rotation_euler", frame=frame)
         still.keyframe_insert("location", frame=frame)
-    result = bake(bounces=0)
+    result = bake(bounces=0, auto_volume=False)
     assert result.at([(0, 0, 0), (4, 0, 0), (-4, 0, 0)], "Floor") == approx([1, 1, 0], abs=0.01)
     assert [entry["name"] for entry in result.manifest["probe_instances"]] == ["Door", "Handle"]
 
@@ -87,7 +87,7 @@ def test_emission_multiplier_changes_the_bake_but_not_the_material(bake):
     surface = build.glowing(0.5, 2)
     surface.gi_baker.emission_multiplier, surface.gi_baker.bounce_multiplier = 3, 0
     build.box(size=2, inward=True, material=surface)
-    result = bake(samples=256)
+    result = bake(samples=256, texels_per_meter=4)
     assert result.at((0, 0, -1)) == approx(6, rel=0.01)
     assert result.gltf["materials"][0]["extensions"]["KHR_materials_emissive_strength"]["emissiveStrength"] == 2
 

@@ -32,7 +32,8 @@ def test_bakes_samples_and_exports(windows, tmp_path):
 @pytest.mark.levels
 @pytest.mark.timeout(900)
 def test_sponza(windows, real_scenes, tmp_path):
-    settings = "--set", "bake.quality=draft", "--set", f"export.targets={list(TARGETS)}"
+    # It is the level's size that tries 32-bit integers; test_real_scenes.py bakes it with draft's own paths.
+    settings = "--set", "bake.quality=draft", "--set", "bake.samples=4", "--set", f"export.targets={list(TARGETS)}"
     summary = windows.command("bake", real_scenes / "sponza/sponza.blend", "--out", tmp_path, *settings)
     assert summary["warnings"] == []
     decoder = Result(tmp_path).decoder
