@@ -16,7 +16,8 @@ _LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0
 class Cluster(ExitStack):
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        self._folder, self._workers = folder, {}
+        self._folder = folder
+        self._workers: dict[str, subprocess.Popen[bytes]] = {}
         note = folder / "scheduler.json"
         scheduler = self._start("scheduler", "--port", "0", "--scheduler-file", str(note))
         while not (note.exists() and note.read_text().endswith("}")):

@@ -14,6 +14,10 @@ import gi_addon
 from gi_addon.store.glb import TO_GLTF
 from gi_addon.util.arrays import Array
 
+from .camera import Camera
+
+Shot = dict[str, Any]  # JSON, as godot_shots.gd reads it
+
 # Godot eases a moving object's light towards the probes' over some frames; a shot cannot wait for that.
 _PROJECT = """config_version=5
 [display]
@@ -27,18 +31,37 @@ worker_pool/max_threads=8
 """
 
 
-def shot(scene: str, camera: dict[str, Any], size: Sequence[int], **more: Any) -> dict[str, Any]:
-    """`camera` has Blender's `matrix`, `fov_y` in radians, `near` and `far`.
+def shot(
+    scene: str,
+    camera: Camera,
+    size: Sequence[int],
+    *,
+    background: Sequence[float] = (0, 0, 0),
+    card: float | None = None,
+    level: Array | None = None,
+    exposure: float = 1,
+    smooth: bool = False,
+) -> Shot:
+    """`background` is linear, `card` is the distance to a moving white card, and `smooth` turns on multisampling.
 
-    More: a linear `background`; `card`, the distance to a moving white card; `level`, a Blender matrix that moves
-    the level and the camera together; `exposure`; `smooth`, for multisampling.
+    `level` is a Blender matrix that moves the level and the camera together.
     """
-    level = TO_GLTF @ more.pop("level", np.eye(4)) @ TO_GLTF.T
+    moved = TO_GLTF @ (np.eye(4) if level is None else level) @ TO_GLTF.T
     view = TO_GLTF @ np.array(camera["matrix"], float)
     view[:3, :3] /= np.linalg.norm(view[:3, :3], axis=0)
-    lens = {"fov": np.degrees(camera["fov_y"]), "near": camera["near"], "far": camera["far"]}
-    places = {"scene": scene, "size": list(size), "camera": view[:3].T.tolist(), "level": level[:3].T.tolist()}
-    return places | lens | {"background": [0, 0, 0], "card": None, "exposure": 1, "smooth": False} | more
+    return {
+        "scene": scene,
+        "size": list(size),
+        "camera": view[:3].T.tolist(),
+        "level": moved[:3].T.tolist(),
+        "fov": np.degrees(camera["fov_y"]),
+        "near": camera["near"],
+        "far": camera["far"],
+        "background": list(map(float, background)),
+        "card": card,
+        "exposure": exposure,
+        "smooth": smooth,
+    }
 
 
 def import_project(project: Path) -> str:
@@ -47,7 +70,7 @@ def import_project(project: Path) -> str:
     return _run(project, "godot", "--headless", "--import")
 
 
-def take(project: Path, shots: list[dict[str, Any]], renderer: str = "forward_plus") -> tuple[list[Array], str]:
+def take(project: Path, shots: list[Shot], renderer: str = "forward_plus") -> tuple[list[Array], str]:
     """Linear (height, width, 3) pictures, top row first, and Godot's log."""
     (project / "shots.json").write_text(json.dumps(shots))
     shutil.copyfile(Path(__file__).with_name("godot_shots.gd"), project / "shots.gd")
@@ -65,16 +88,13 @@ def take(project: Path, shots: list[dict[str, Any]], renderer: str = "forward_pl
     return pictures, log
 
 
-def render(
-    bake: Path, camera: dict[str, Any], size: Sequence[int], background: Sequence[float] = (0, 0, 0), **settings: Any
-) -> Array:
+def render(bake: Path, camera: Camera, size: tuple[int, int], background: Sequence[float]) -> Array:
     """A linear (height, width, 3) picture, with no tone mapping. `size` is the width and the height."""
     with tempfile.TemporaryDirectory() as scratch:
         project = Path(scratch)
-        gi_addon.export(bake, project / "level", "godot", {f"export.{key}": value for key, value in settings.items()})
+        gi_addon.export(bake, project / "level", "godot")
         import_project(project)
-        view = shot("res://level/level.tscn", camera, size, background=list(map(float, background)), smooth=True)
-        return take(project, [view])[0][0]
+        return take(project, [shot("res://level/level.tscn", camera, size, background=background, smooth=True)])[0][0]
 
 
 def _run(project: Path, *command: str) -> str:

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from playwright.sync_api import Browser, Page, sync_playwright
@@ -15,6 +14,8 @@ from gi_addon.settings.export import Export
 from gi_addon.store.glb import TO_GLTF
 from gi_addon.util.arrays import Array
 from gi_addon.viewer.server import Server
+
+from .camera import Camera
 
 _PICTURE = """([view, matrix, [width, height], background]) => {
   const camera = new THREE.PerspectiveCamera(THREE.MathUtils.radToDeg(view.fov_y), width / height, view.near, view.far);
@@ -53,15 +54,15 @@ def opened(browser: Browser, folder: Path, settings: Export | None = None, bare:
                 raise RuntimeError("\n".join(faults))
 
 
-def picture(page: Page, camera: dict[str, Any], size: tuple[int, int], background: Sequence[float]) -> Array:
-    """(height, width, 3) linear light, top row first. `camera` has Blender's `matrix`, `fov_y`, `near` and `far`."""
+def picture(page: Page, camera: Camera, size: tuple[int, int], background: Sequence[float]) -> Array:
+    """(height, width, 3) linear light, top row first."""
     matrix = (TO_GLTF @ np.array(camera["matrix"])).T.ravel().tolist()
-    lens = {key: float(camera[key]) for key in ("fov_y", "near", "far")}
+    lens = {"fov_y": float(camera["fov_y"]), "near": camera["near"], "far": camera["far"]}
     data = base64.b64decode(page.evaluate(_PICTURE, [lens, matrix, list(size), list(map(float, background))]))
     return np.frombuffer(data, np.float32).reshape(size[1], size[0], 4)[::-1, :, :3]
 
 
-def render(folder: Path, camera: dict[str, Any], size: tuple[int, int], background: Sequence[float]) -> Array:
+def render(folder: Path, camera: Camera, size: tuple[int, int], background: Sequence[float]) -> Array:
     """The picture of an export with the default settings."""
     with chromium() as browser, opened(browser, folder, Export()) as page:
         return picture(page, camera, size, background)
