@@ -15,39 +15,56 @@ import pytest
 from support.holding import hold, move_away
 
 from gi_addon import BakeError, InputError
-from gi_addon.store.folder import StagedBake, clear_bake, seal
-from gi_addon.store.manifest import read_manifest
+from gi_addon.store.folder import StagedBake, clear_bake
+from gi_addon.store.records import Manifest
+from gi_addon.store.writer import BakeWriter
+from gi_addon.util.typed_json import from_json
 
 ROOT = Path(__file__).parents[1]
 ONE_ATLAS = {"manifest.json", "scene.glb", "lightmaps/0_irradiance.exr"}
 SCENE = 'glTF {"asset": {"generator": "GI Baker"}} '
+EMPTY = {
+    **{key: [] for key in ("lamps", "variants", "warnings", "left_out", "figures", "props", "volumes", "probes")},
+    **{key: [] for key in ("instances", "vertex_instances", "probe_instances")},
+    **{"scene": "scene.glb", "variant": None, "vertex_lightmap": None, "partial": False, "material_colors": {}},
+    **{"meters_per_unit": 1, "color_space": "Linear Rec.709", "blender": "", "stats": {"coverage": 0, "device": ""}},
+    "fingerprint": {"version": [], "objects": {}, "materials": {}, "world": "", "settings": {}},
+    "settings": {
+        "lightmaps": {"texels_per_meter": 1, "layers": []},
+        "export": {"targets": [], "after_bake": False},
+        "variants": [],
+    },
+}
 
 
-def stage(claim, tag, atlases, **more):
+def read_manifest(folder):
+    return json.loads((folder / "manifest.json").read_bytes())
+
+
+def stage(staged, tag, atlases, **more):
     names = [f"lightmaps/{number}_irradiance.exr" for number in range(atlases)]
-    (claim.staging / "lightmaps").mkdir()
+    (staged.staging / "lightmaps").mkdir()
     for name in names:
-        (claim.staging / name).write_text(tag)
-    (claim.staging / "scene.glb").write_text(SCENE + tag)
-    manifest = {"format": "gi-bake", "version": 1, "scene": "scene.glb", "vertex_lightmap": None, "tag": tag}
-    manifest |= {"volumes": [], "probes": [], "warnings": []} | more
-    seal(claim.staging, manifest | {"atlases": [{"layers": {"irradiance": name}} for name in names]})
+        (staged.staging / name).write_text(tag)
+    (staged.staging / "scene.glb").write_text(SCENE + tag)
+    sheets = [{"size": [1, 1], "layers": {"irradiance": name}} for name in names]
+    BakeWriter(staged.staging).seal(from_json(Manifest, EMPTY | more | {"layout": tag, "atlases": sheets}))
 
 
 def write_bake(folder, tag, atlases, **more):
-    claim = StagedBake(folder)
+    staged = StagedBake(folder)
     try:
-        stage(claim, tag, atlases, **more)
-        return claim.commit()
+        stage(staged, tag, atlases, **more)
+        return staged.commit()
     finally:
-        claim.release()
+        staged.release()
 
 
 def whole_bake(folder):
-    manifest = json.loads((folder / "manifest.json").read_text())
+    manifest = read_manifest(folder)
     names = [manifest["scene"], *(atlas["layers"]["irradiance"] for atlas in manifest["atlases"])]
-    assert {(folder / name).read_text().removeprefix(SCENE) for name in names} == {manifest["tag"]}
-    return manifest["tag"]
+    assert {(folder / name).read_text().removeprefix(SCENE) for name in names} == {manifest["layout"]}
+    return manifest["layout"]
 
 
 def contents(folder):
@@ -84,14 +101,14 @@ def test_a_swap_that_stops_at_any_step_leaves_a_whole_bake_that_knows_its_files(
         out = tmp_path / str(allowed)
         write_bake(out, "old", old)
         plant(out, "lightmaps/0_ao.exr")
-        claim, calls = StagedBake(out), itertools.count(-allowed)
-        stage(claim, "new", new)
+        staged, calls = StagedBake(out), itertools.count(-allowed)
+        stage(staged, "new", new)
         with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
             for name in ("replace", "unlink"):
                 step = getattr(Path, name)
                 patch.setattr(Path, name, lambda *a, s=step, c=calls, **k: s(*a, **k) if next(c) < 0 else 1 / 0)
-            claim.commit()
-        claim.release()
+            staged.commit()
+        staged.release()
         StagedBake(out).release()
         survivors.append(whole_bake(out))
         if then == "bake":
@@ -193,6 +210,15 @@ def test_a_damaged_manifest_is_baked_over_and_nothing_is_lost(tmp_path, damage):
     assert backup.exists() and not (tmp_path / "scene.glb").exists()
 
 
+def test_a_manifest_that_is_damaged_elsewhere_still_owns_its_files(tmp_path):
+    write_bake(tmp_path, "old", 2)
+    edit(tmp_path, lamps=None)
+    assert codes(write_bake(tmp_path, "new", 1)) == [] and files(tmp_path) == ONE_ATLAS
+    edit(tmp_path, lamps=None)
+    clear_bake(tmp_path)
+    assert not files(tmp_path)
+
+
 @pytest.mark.parametrize("action", [clear_bake, lambda out: write_bake(out, "new", 1)])
 def test_a_manifest_cannot_name_what_is_not_a_bakes(tmp_path, action):
     theirs = ["scene.glb", "x/scene.glb", "out/level.blend"]
@@ -207,10 +233,10 @@ def test_a_manifest_cannot_name_what_is_not_a_bakes(tmp_path, action):
 
 
 @pytest.mark.parametrize(
-    ("link", "level"),
+    ("link", "variant"),
     [("lightmaps", ""), (".gi-work", ""), ("variants", "variants/x"), ("variants/x", "variants/x")],
 )
-def test_no_link_is_followed_out_of_the_folder(tmp_path, link, level):
+def test_no_link_is_followed_out_of_the_folder(tmp_path, link, variant):
     out, elsewhere = tmp_path / "out", tmp_path / "elsewhere"
     write_bake(out, "old", 1, variants=[{"name": "x", "folder": "variants/x"}])
     write_bake(out / "variants/x", "variant", 1)
@@ -219,11 +245,11 @@ def test_no_link_is_followed_out_of_the_folder(tmp_path, link, level):
     (out / link).symlink_to(elsewhere)
     before = contents(elsewhere)
     with pytest.raises(InputError, match="a link") as error:
-        write_bake(out / level, "new", 1)
-    if level:
+        write_bake(out / variant, "new", 1)
+    if variant:
         clear_bake(out)
     move_away(error, out, tmp_path / "away")
-    write_bake(out / level, "new", 1)
+    write_bake(out / variant, "new", 1)
     assert contents(elsewhere) == before
 
 
@@ -325,9 +351,9 @@ def test_the_swap_copies_only_where_there_are_no_hard_links(tmp_path, monkeypatc
 
 
 def test_baked_files_are_as_open_as_their_folder(tmp_path):
-    claim = StagedBake(tmp_path / "out")
-    assert claim.staging.stat().st_mode == claim.folder.stat().st_mode
-    claim.release()
+    staged = StagedBake(tmp_path / "out")
+    assert staged.staging.stat().st_mode == staged.folder.stat().st_mode
+    staged.release()
 
 
 def test_one_bake_at_a_time_and_no_empty_folder_left(tmp_path):

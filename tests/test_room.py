@@ -67,11 +67,11 @@ def test_the_cache_takes_only_spare_room_and_gives_it_back(tmp_path, disk):
     assert held(tmp_path) == ""
 
 
-@pytest.mark.parametrize("level", ["", "variants/night"])
-def test_on_a_full_disk_the_oldest_entries_go_before_anything_is_written(tmp_path, disk, level):
+@pytest.mark.parametrize("variant", ["", "variants/night"])
+def test_on_a_full_disk_the_oldest_entries_go_before_anything_is_written(tmp_path, disk, variant):
     filled(tmp_path, "abc")
     disk.room = 150_000
-    StagedBake(tmp_path / level).release()
+    StagedBake(tmp_path / variant).release()
     assert held(tmp_path) == "c"
 
 

@@ -13,10 +13,10 @@ from PIL import Image
 from support.programs import require
 from support.proof import proof
 
-from benchmarks.engine_three import chromium, opened
 from gi_addon.errors import BakeError, InputError
 from gi_addon.viewer.process import Viewer
 from gi_addon.viewer.server import Server, serve
+from harness.three import chromium, opened
 
 
 @pytest.fixture

@@ -1,8 +1,9 @@
 """The reference decoder: read a bake folder as a shader would."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ from ..store.scene_file import LIGHT_INDEX
 from ..util.arrays import Array, unit
 from ..util.typed_json import to_json
 from .queries import Query
+from .sources import LightSource, SourceKind
 
 
 @dataclass(frozen=True)
@@ -72,58 +74,72 @@ class Bake:
     def movers(self) -> DynamicOccluders:  # TEMPORARY(store): use occluders
         return self.occluders
 
-    @property
-    def sources(self) -> list[str]:
-        volumes = [f"volume:{name}" for name in self.volumes | self.occlusion] + ["volumes"] * bool(self.volumes)
-        movers = self.occluders.sources + ["occlusion"] * bool(self.occluders.sources or self.occlusion)
-        return [*self.layers, *volumes, *(f"probes:{name}" for name in self.clouds), *movers]
+    @cached_property
+    def sources(self) -> dict[str, LightSource]:
+        """All that the bake has, as queries spell them."""
+        props, characters = self.occluders.placed, self.occluders.capsules
+        names: dict[SourceKind, Iterable[str]] = {
+            SourceKind.LAYER: self.layers,
+            SourceKind.VOLUME: self.volumes | self.occlusion,
+            SourceKind.VOLUMES: [""] * bool(self.volumes),
+            SourceKind.CLOUD: self.clouds,
+            SourceKind.PROP: props,
+            SourceKind.CAPSULES: characters,
+            SourceKind.OCCLUSION: [""] * bool(props or characters or self.occlusion),
+        }
+        return {str(source): source for kind in names for source in map(partial(LightSource, kind), names[kind])}
 
     def sample(self, queries: list[Query]) -> list[list[float]]:
-        groups, sources = defaultdict(list), self.sources
+        groups = defaultdict(list)
         for number, query in enumerate(queries):
             groups[query.object, query.source, query.term].append(number)
         answers: dict[int, list[float]] = {}
         for (name, typed, term), numbers in groups.items():
-            if (source := as_spelled(typed, sources)) not in sources:
-                raise InputError(f"The bake has no source {source!r}; it has {', '.join(sources)}")
-            asked = [queries[number] for number in numbers]
+            if (spelled := as_spelled(str(typed), self.sources)) not in self.sources:
+                raise InputError(f"The bake has no source {spelled!r}; it has {', '.join(self.sources)}")
+            source, asked = self.sources[spelled], [queries[number] for number in numbers]
             points = np.array([query.position for query in asked], float)
-            normal = unit(np.array([q.normal or (0, 0, q.of_probes or q.of_movers) for q in asked], float))
+            # With no normal given, a layer takes the surface's own, and anything else faces up.
+            default = 0, 0, source.kind is not SourceKind.LAYER
+            normal = unit(np.array([query.normal or default for query in asked], float))
             gloss = None
             if term == "specular":
                 view, roughness, f0 = (np.array([getattr(q, key) for q in asked], float) for key in _GLOSS)
                 gloss = unit(view), roughness, f0
-            if asked[0].of_movers:
+            if source.of_occluders:
                 result = occlusion.decode(self.occluded(source, points, normal, name), normal)
-            elif asked[0].of_probes:
+            elif source.of_probes:
                 result = self.probe_light(source, points, normal, gloss)
             else:
                 triangle, weights = self.locate(points, normal, name)
-                values, shading = self.read(source, triangle, weights), self.shading(triangle, weights, normal)
-                result = dominant.specular(values, shading, *gloss) if gloss else LAYERS[source].decode(values, shading)
+                values, shading = self.read(source.name, triangle, weights), self.shading(triangle, weights, normal)
+                layer = LAYERS[source.name]
+                result = dominant.specular(values, shading, *gloss) if gloss else layer.decode(values, shading)
             answers |= zip(numbers, np.round(result, 9).tolist(), strict=True)
         return [answers[number] for number in range(len(queries))]
 
-    def probe_light(self, source: str, points: Array, normal: Array, gloss: Gloss | None = None) -> Array:
+    def probe_light(self, source: LightSource, points: Array, normal: Array, gloss: Gloss | None = None) -> Array:
         """(n, 3) B from a volume, all volumes or a cloud, or with `gloss` the radiance that is reflected."""
 
         def shade(encoding: Encoding, values: Array) -> Array:
             return specular.ambient(encoding, values, normal, *gloss) if gloss else encoding.decode(values, normal)
 
-        kind, _, name = source.partition(":")
-        if kind == "volumes":
+        source = LightSource.parse(str(source))  # TEMPORARY(store): pass probe_light a decode.sources.LightSource
+        if source.kind is SourceKind.VOLUMES:
             return sample_all(list(self.volumes.values()), points, normal, shade)
-        if kind == "volume":
-            if gloss and name in self.occlusion:
-                raise InputError(f"The volume {name!r} holds occlusion, which has no specular term")
-            return (self.volumes | self.occlusion)[name].sample(points, normal, shade)
-        values = self.clouds[name].blend(points)
+        if source.kind is SourceKind.VOLUME:
+            if gloss and source.name in self.occlusion:
+                raise InputError(f"The volume {source.name!r} holds occlusion, which has no specular term")
+            return (self.volumes | self.occlusion)[source.name].sample(points, normal, shade)
+        values = self.clouds[source.name].blend(points)
         return specular.with_highlight(values, normal, *gloss) if gloss else shade(sh2, values[:, : sh2.CHANNELS])
 
-    def occluded(self, source: str, points: Array, normal: Array, name: str | None) -> Array:
-        """(n, 4) directional AO. "occlusion" joins all movers to a named object's AO map, or else to the volumes."""
-        if source != "occlusion":
-            return self.occluders.at(source, points)
+    def occluded(self, source: LightSource, points: Array, normal: Array, name: str | None) -> Array:
+        """(n, 4) directional AO. All occluders together darken a named object's AO map, or else the volumes' AO."""
+        if source.kind is SourceKind.PROP:
+            return self.occluders.of_prop(source.name, points)
+        if source.kind is SourceKind.CAPSULES:
+            return self.occluders.of_character(source.name, points)
         total = np.tile(OPEN, (len(points), 1))
         layer = next((layer for layer in ("ao_directional", "ao") if layer in self.layers), None)
         if name is not None and layer:
@@ -131,11 +147,11 @@ class Bake:
             total = np.pad(total, ((0, 0), (4 - total.shape[1], 0)))
         else:
             for volume in sorted(self.occlusion.values(), key=lambda v: (v.priority, -v.grid.cell.prod())):
-                total += (volume.sample(points, normal, lambda _, values: values) - total) * volume.fade(points)[
-                    :, None
-                ]
-        for mover in self.occluders.sources:
-            total = combine(total, self.occluders.at(mover, points))
+                own = volume.sample(points, normal, lambda _, values: values)
+                total += (own - total) * volume.fade(points)[:, None]
+        for each in self.sources.values():
+            if each.kind in (SourceKind.PROP, SourceKind.CAPSULES):
+                total = combine(total, self.occluded(each, points, normal, name))
         return total
 
     def locate(self, points: Array, facing: Array, name: str | None = None) -> tuple[Array, Array]:

@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
 
 from ..errors import InputError
+from .sources import LightSource, SourceKind
 
 Vector = tuple[float, float, float]
 
 
 @dataclass(frozen=True)
 class Query:
-    source: str
+    source: LightSource
     position: Vector
     object: str | None = None
     normal: Vector | None = None
@@ -20,16 +20,8 @@ class Query:
     roughness: float = 0.5
     f0: float = 0.04
 
-    @property
-    def of_probes(self) -> bool:
-        return self.source == "volumes" or self.source.startswith(("volume:", "probes:"))
 
-    @property
-    def of_movers(self) -> bool:
-        return self.source == "occlusion" or self.source.startswith(("prop:", "capsules:"))
-
-
-def parse_queries(queries: Any) -> list[Query]:
+def parse_queries(queries: object) -> list[Query]:
     if not isinstance(queries, list | tuple):
         raise InputError("The queries must be a JSON list")
     parsed = []
@@ -41,7 +33,7 @@ def parse_queries(queries: Any) -> list[Query]:
     return parsed
 
 
-def _parse(query: Any) -> Query:
+def _parse(query: object) -> Query:
     if not isinstance(query, Mapping):
         raise InputError("it must be an object with a source and a position")
     known = [field.name for field in fields(Query)]
@@ -62,13 +54,14 @@ def _parse(query: Any) -> Query:
     for key in ("source", "position"):
         if key not in values:
             raise InputError(f"{key} is missing")
-    parsed = Query(**values)
+    parsed = Query(LightSource.parse(values.pop("source")), **values)
     if parsed.term not in ("diffuse", "specular"):
         raise InputError(f"term must be diffuse or specular, not {parsed.term!r}")
-    if parsed.term == "specular" and (not (parsed.of_probes or parsed.source == "dominant") or parsed.view is None):
+    directional = parsed.source.of_probes or parsed.source == LightSource(SourceKind.LAYER, "dominant")
+    if parsed.term == "specular" and not (directional and parsed.view):
         raise InputError('a specular term needs a view direction, and probes or "dominant" as its source')
     return parsed
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e30

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..encodings.probes import STORED, term_width
+from ..encodings.probes import STORED
 from ..probes.cloud import Cloud
 from ..probes.visibility import SIDE
 from ..probes.volume import Volume
@@ -18,15 +18,15 @@ def parameters(volume: Volume, scale: float = 1, sh_bias: float = 0) -> Array:
     Texels are multiplied by `scale`; of a luminance cube only the colour is. Each term of spherical
     harmonics after the first is stored with `sh_bias` times the first added, to keep it positive.
     """
-    grid = volume.grid
-    bias = sh_bias if volume.encoding in ("sh1", "sh2") else 0
-    size, resolution = (*grid.size, volume.blend), (*grid.resolution, list(STORED).index(volume.encoding))
+    grid, encoding = volume.grid, STORED[volume.encoding]
+    bias = sh_bias if encoding.SIGNED_TERMS else 0
+    size, resolution = (*grid.size, volume.blend), (*grid.resolution, encoding.SHADER_ID)
     return np.vstack([np.column_stack([grid.axes.T, grid.center]), size, resolution, (scale, bias, volume.fallback, 0)])
 
 
 def light(volume: Volume) -> Array:
     """(terms × nz, ny, nx, 3): term k of the probe (x, y, z) is at depth z + k nz. Occlusion is one term of 4."""
-    (x, y, z), width = volume.grid.resolution, term_width(volume.encoding)
+    (x, y, z), width = volume.grid.resolution, STORED[volume.encoding].TEXEL_WIDTH
     return np.moveaxis(volume.values.reshape(z, y, x, -1, width), 3, 0).reshape(-1, y, x, width)
 
 

@@ -4,12 +4,13 @@ import base64
 import json
 import struct
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote, unquote
 
 import numpy as np
 
 from ..errors import InputError
+from ..util.arrays import Array
+from ..util.typed_json import Json, JsonObject
 from . import meshopt
 
 _DRACO = "KHR_draco_mesh_compression"
@@ -18,8 +19,6 @@ _VISIBILITY = "KHR_node_visibility"
 LIGHTS = "KHR_lights_punctual"
 _COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 _TRIANGLES = 4
-
-Entry = dict[str, Any]
 
 
 class Asset:
@@ -35,7 +34,7 @@ class Asset:
                 version, total, size = struct.unpack_from("<III", head, 4)
                 if version != 2 or total != path.stat().st_size:
                     raise ValueError("it is not a whole .glb file of version 2")
-                self.document: Entry = json.loads(file.read(size))
+                self.document: JsonObject = json.loads(file.read(size))
                 self._point_at_chunk(28 + size)
             else:
                 self.document = json.loads(head + file.read())
@@ -44,7 +43,7 @@ class Asset:
                 entry["uri"] = quote((path.absolute().parent / unquote(entry["uri"]).replace("\\", "/")).as_posix())
 
     @property
-    def lights(self) -> list[Entry]:
+    def lights(self) -> list[JsonObject]:
         """Those that a node places."""
         used = {found["light"] for node in self._all("nodes") if (found := _extension(node, LIGHTS))}
         return [_extension(self.document, LIGHTS)["lights"][number] for number in sorted(used)]
@@ -69,7 +68,7 @@ class Asset:
         (folder / "plain.gltf").write_text(json.dumps(self.document), encoding="utf-8")
         return folder / "plain.gltf"
 
-    def _all(self, kind: str) -> list[Any]:
+    def _all(self, kind: str) -> list[Json]:
         return self.document.get(kind, [])
 
     def _point_at_chunk(self, start: int) -> None:
@@ -82,7 +81,7 @@ class Asset:
                 if part.get("buffer") == 0:
                     part["byteOffset"] = part.get("byteOffset", 0) + start
 
-    def _bytes(self, view: Entry) -> bytes:
+    def _bytes(self, view: JsonObject) -> bytes:
         number, start = view["buffer"], view.get("byteOffset", 0)
         if number not in self._loaded:
             uri = self._all("buffers")[number]["uri"]
@@ -95,13 +94,13 @@ class Asset:
             raise missing_buffer(self._path, uri)
         return Path(unquote(uri)).read_bytes()
 
-    def _append(self, data: bytes) -> Entry:
+    def _append(self, data: bytes) -> JsonObject:
         """The keys of a view of it."""
         place = {"buffer": len(self._all("buffers")), "byteOffset": len(self._plain), "byteLength": len(data)}
         self._plain += data + bytes(-len(data) % 4)
         return place
 
-    def _decode_draco(self, primitive: Entry, packed: Entry) -> None:
+    def _decode_draco(self, primitive: JsonObject, packed: JsonObject) -> None:
         import DracoPy
 
         try:
@@ -115,7 +114,7 @@ class Asset:
             indices = self._add_accessor(np.ravel(mesh.faces), {"componentType": 5125, "type": "SCALAR"})
             primitive |= {"indices": indices, "mode": _TRIANGLES}
 
-    def _add_accessor(self, values: Any, like: Entry) -> int:
+    def _add_accessor(self, values: Array, like: JsonObject) -> int:
         """A new one, since primitives may share an accessor that has no data."""
         dtype = np.dtype(_COMPONENTS[like["componentType"]])
         if like.get("normalized") and values.dtype.kind == "f":
@@ -141,5 +140,5 @@ def missing_buffer(path: Path, uri: str) -> InputError:
     return InputError(f"{path} keeps its geometry in {Path(unquote(uri))}, which is missing; put that file back")
 
 
-def _extension(entry: Entry, name: str) -> Entry:
+def _extension(entry: JsonObject, name: str) -> JsonObject:
     return entry.get("extensions", {}).get(name, {})

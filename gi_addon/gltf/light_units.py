@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isclose, pi
-from typing import Any
 
 import numpy as np
+
+from ..util.typed_json import JsonObject
 
 _LUMENS_PER_WATT = 683
 _FIRST_IN_LUMENS = (3, 4)  # the version of Blender's exporter
@@ -20,7 +21,7 @@ class Units:
     per_watt: float  # and of a point or spot lamp of 1 W
     meaning: str
 
-    def energy(self, light: dict[str, Any]) -> float:
+    def energy(self, light: JsonObject) -> float:
         """Blender's, for an entry of KHR_lights_punctual."""
         return light.get("intensity", 1) / (self.per_sun if light["type"] == "directional" else self.per_watt)
 
@@ -34,7 +35,7 @@ RAW = Units("RAW", 1, 1, "in Blender's Raw mode, as watts")
 CHOICES = {"viewer": VIEWER, "blender": STANDARD}
 
 
-def decide(generator: str, lights: Sequence[dict[str, Any]]) -> tuple[Units, str]:
+def decide(generator: str, lights: Sequence[JsonObject]) -> tuple[Units, str]:
     """The units, and the reason. Blender does not record its mode, but only one undoes to values that it can hold."""
     lit = [light for light in lights if light.get("intensity", 1)]
 

@@ -10,15 +10,17 @@ import os
 import shutil
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
-from dataclasses import asdict
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import BakeError, InputError, Notice
 from ..settings.names import canonical
 from ..util import cache, disk
 from ..util.lock import LockedFolder
-from .manifest import NAME, Manifest, file_entries, read_manifest, reading, write_manifest
+from ..util.typed_json import JsonError, JsonObject, from_json, places, to_json
+from .manifest import NAME, damaged_manifest, manifest_json, write_manifest
 from .ownership import ELSEWHERE, REPLACES, SUBFOLDERS, WORK, OwnedFiles
+from .records import FileName, Manifest, VariantRecord
 
 _VARIANTS = "variants"
 _INTERIM = "interim.json"
@@ -54,32 +56,33 @@ def cache_folder(folder: Path) -> Path:
 
 
 # TEMPORARY(store): use BakeWriter.seal
-def seal(staging: Path, manifest: Manifest) -> None:
+def seal(staging: Path, manifest: Manifest | JsonObject) -> None:
     """Finish a staging folder whose files are written. After this it is a whole bake."""
+    if isinstance(manifest, dict):  # TEMPORARY(store): use BakeWriter.seal
+        manifest = from_json(Manifest, manifest)
     # A copy of another bake does not inherit what befell that one's folder.
-    manifest = {key: value for key, value in manifest.items() if key != REPLACES}
-    if "warnings" in manifest:
-        manifest["warnings"] = [w for w in manifest["warnings"] if w["code"] not in (_UNFINISHED.code, _BACKED_UP)]
+    warnings = tuple(warning for warning in manifest.warnings if warning.code not in (_UNFINISHED.code, _BACKED_UP))
     old: set[str] = set()
     with suppress(InputError):  # `commit` refuses, and keeps the bake
         old = OwnedFiles(target_folder(staging)).names
-    _write_manifests(staging, manifest, old)
+    _write_manifests(staging, to_json(replace(manifest, warnings=warnings, replaces=None)), old)
     for path in filter(Path.is_file, staging.rglob("*")):
         with suppress(PermissionError):  # a scanner's hold is no reason to lose the bake
             disk.flush(path)
 
 
-def _write_manifests(staging: Path, manifest: Manifest, old: Iterable[str]) -> None:
+def _write_manifests(staging: Path, manifest: JsonObject, old: Iterable[str]) -> None:
+    """The final one, and the one for mid-swap, which names the staged files."""
     interim = _warned(copy.deepcopy(manifest), _UNFINISHED) | {REPLACES: sorted(old)}
-    for table, key in file_entries(interim):
+    for table, key in places(FileName, Manifest, interim):
         table[key] = f"{WORK}/{staging.name}/{table[key]}"
     for name, content in ((_INTERIM, interim), (NAME, manifest)):
         write_manifest(staging / "part.json", content)
         disk.move(staging / "part.json", staging / name)
 
 
-def _warned(manifest: Manifest, notice: Notice) -> Manifest:
-    return manifest | {"warnings": [*manifest.get("warnings", ()), asdict(notice)]}
+def _warned(manifest: JsonObject, notice: Notice) -> JsonObject:
+    return manifest | {"warnings": [*manifest["warnings"], to_json(notice)]}
 
 
 class StagedBake:
@@ -103,13 +106,13 @@ class StagedBake:
         except OSError as error:
             raise InputError(f"Cannot write to the output folder {folder.absolute()}: {error.strerror}") from error
 
-    def commit(self) -> Manifest:
-        """Swap the sealed bake in, and return the folder's manifest. If that fails, the bake is kept."""
+    def commit(self) -> JsonObject:
+        """Swap the sealed bake in, and return the folder's manifest as JSON. If that fails, the bake is kept."""
         self._finished = True
         kept = f"The finished bake is kept in {self.staging}, until another lands"
         try:
-            manifest = read_manifest(self.staging)
-            names = [table[key] for table, key in file_entries(manifest)]
+            manifest = manifest_json(self.staging)
+            names = [table[key] for table, key in places(FileName, Manifest, manifest)]
             old = OwnedFiles(self.folder)
             if doubtful := old.require_room(names, self._scene):
                 manifest = self._back_up(manifest, doubtful, old.names)
@@ -131,7 +134,7 @@ class StagedBake:
             disk.move(self.staging / NAME, self.folder / NAME)
         except OSError:
             shutil.rmtree(self.staging / "twin", ignore_errors=True)
-            return read_manifest(self.folder)  # which names the staged files, and warns of that
+            return manifest_json(self.folder)  # which names the staged files, and warns of that
         return manifest
 
     def clear(self) -> None:
@@ -157,7 +160,7 @@ class StagedBake:
             shutil.rmtree(self.staging, ignore_errors=True)
         self._lock.release()
 
-    def _back_up(self, manifest: Manifest, doubtful: set[str], old: set[str]) -> Manifest:
+    def _back_up(self, manifest: JsonObject, doubtful: set[str], old: set[str]) -> JsonObject:
         """A damaged manifest cannot tell whose the files are, so those that would change are kept."""
         changed = [name for name in doubtful if not disk.alike(self.folder / name, self.staging / name)]
         backup = disk.back_up(self.folder, changed)
@@ -173,17 +176,26 @@ class StagedBake:
                 shutil.rmtree(path, ignore_errors=True)
 
 
+@dataclass(frozen=True)
+class _Variants:
+    """All that clearing needs of a manifest beside its files."""
+
+    variants: tuple[VariantRecord, ...] = ()
+
+
 def clear_bake(folder: Path) -> None:
     """Delete a bake, the variants that it lists, and its cache."""
-    with reading(folder):
-        variants = [folder / entry["folder"] for entry in read_manifest(folder).get("variants", ())]
+    try:
+        variants = [folder / variant.folder for variant in from_json(_Variants, manifest_json(folder)).variants]
+    except JsonError as error:
+        raise damaged_manifest(folder, error) from error
     own = [path for path in variants if path.parent == folder / _VARIANTS and path.name != ".."]
-    for level in (*(path for path in own if (path / NAME).exists() and not _variant_link(path)), folder):
-        claim = StagedBake(level)
+    for bake in (*(path for path in own if (path / NAME).exists() and not _variant_link(path)), folder):
+        staged = StagedBake(bake)
         try:
-            claim.clear()
+            staged.clear()
         finally:
-            claim.release()
+            staged.release()
 
 
 def _variant_link(folder: Path) -> Path | None:

@@ -3,11 +3,11 @@
 import json
 import struct
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ..util.arrays import Array
+from ..util.typed_json import Json, JsonObject
 
 # Blender's (x, y, z) is glTF's (x, z, −y).
 TO_GLTF = np.array([(1, 0, 0, 0), (0, 0, 1, 0), (0, -1, 0, 0), (0, 0, 0, 1)], np.float32)
@@ -19,16 +19,19 @@ SHAPES = ("SCALAR", "VEC2", "VEC3", "VEC4")
 class Glb:
     """A document with one buffer, whose accessors are tightly packed floats or 32-bit indices."""
 
-    def __init__(self, document: dict[str, Any], binary: bytes = b"") -> None:
+    def __init__(self, document: JsonObject, binary: bytes = b"") -> None:
         self.document, self.binary = document, bytearray(binary)
 
     @staticmethod
     def read(path: Path) -> "Glb":
+        """Raises `ValueError` or `struct.error` for a damaged file."""
         data = path.read_bytes()
         magic, _, total, size = struct.unpack_from("<4sIII", data)
         if magic != b"glTF" or total != len(data):
             raise ValueError("it is not a whole .glb file")
-        return Glb(json.loads(data[20 : 20 + size]), data[28 + size :])
+        if not isinstance(document := json.loads(data[20 : 20 + size]), dict):
+            raise ValueError("it holds no glTF document")
+        return Glb(document, data[28 + size :])
 
     def write(self, path: Path) -> None:
         document = {key: value for key, value in self.document.items() if value != []}
@@ -39,11 +42,11 @@ class Glb:
             file.write(struct.pack("<4sIII4s", b"glTF", 2, 28 + len(text) + len(self.binary), len(text), b"JSON"))
             file.writelines([text, struct.pack("<I4s", len(self.binary), b"BIN"), self.binary])
 
-    def add(self, kind: str, entry: dict[str, Any]) -> int:
+    def add(self, kind: str, entry: JsonObject) -> int:
         self.document.setdefault(kind, []).append(entry)
         return len(self.document[kind]) - 1
 
-    def add_view(self, data: bytes | bytearray, **more: Any) -> int:
+    def add_view(self, data: bytes | bytearray, **more: Json) -> int:
         view = self.add("bufferViews", {"buffer": 0, "byteOffset": len(self.binary), "byteLength": len(data), **more})
         self.binary += data + bytes(-len(data) % 4)
         return view

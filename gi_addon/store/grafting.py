@@ -1,9 +1,9 @@
 """Put nodes of several scene.glb files into one."""
 
 import json
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Hashable
 
+from ..util.typed_json import Json
 from .glb import Glb
 
 # The keys by which one of glTF's tables refers to another.
@@ -17,21 +17,21 @@ class Graft:
     def __init__(self) -> None:
         self.glb = Glb({"asset": {"version": "2.0", "generator": "GI Baker"}, "scene": 0, "scenes": [{}]})
         self._copied: dict[tuple[Glb, str, int], int] = {}
-        self._added: dict[Any, int] = {}
+        self._added: dict[Hashable, int] = {}
 
     def node(self, source: Glb, number: int) -> int:
         added = self.glb.add("nodes", self._entry(source, source.document["nodes"][number]))
         self.glb.document["scenes"][0].setdefault("nodes", []).append(added)
         return added
 
-    def _entry(self, source: Glb, value: Any) -> Any:
+    def _entry(self, source: Glb, value: Json) -> Json:
         if isinstance(value, list):
             return [self._entry(source, item) for item in value]
         if not isinstance(value, dict):
             return value
         return {key: self._member(source, key, item) for key, item in value.items()}
 
-    def _member(self, source: Glb, key: str, value: Any) -> Any:
+    def _member(self, source: Glb, key: str, value: Json) -> Json:
         if key in _TABLES:
             return self._copy(source, _TABLES[key], value)
         if key == "attributes":
@@ -54,7 +54,7 @@ class Graft:
             self._copied[key] = self._once((table, json.dumps(entry)), lambda: self.glb.add(table, entry))
         return self._copied[key]
 
-    def _once(self, key: Any, add: Callable[[], int]) -> int:
+    def _once(self, key: Hashable, add: Callable[[], int]) -> int:
         if key not in self._added:
             self._added[key] = add()
         return self._added[key]

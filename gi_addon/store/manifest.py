@@ -36,8 +36,12 @@ def load_manifest(folder: Path) -> records.Manifest:
         manifest = from_json(records.Manifest, data)
         _check_references(manifest)
     except JsonError as error:
-        raise DamagedManifestError(f"{folder / NAME} is damaged ({error}); bake again") from error
+        raise damaged_manifest(folder, error) from error
     return manifest
+
+
+def damaged_manifest(folder: Path, cause: JsonError) -> DamagedManifestError:
+    return DamagedManifestError(f"{folder / NAME} is damaged ({cause}); bake again")
 
 
 def read_manifest(folder: Path) -> Manifest:  # TEMPORARY(store): use reader.BakeFolder(folder).manifest
@@ -60,9 +64,10 @@ def manifest_json(folder: Path) -> JsonObject:
             return manifest
         if isinstance(version, int) and version > VERSION:
             raise NewerFormatError(f"{path} has format version {version}, not {VERSION}; update GI Baker")
-    elif manifest:
-        raise InputError(f"{path} is not GI Baker's")
-    elif not (f'"{FORMAT}"'.encode() in data or _has_our_scene(folder)):
+        raise damaged_manifest(folder, JsonError(f"must be {VERSION}", "version"))
+    if manifest:
+        raise InputError(f"{path} is not GI Baker's: its format is not {FORMAT}")
+    if not (f'"{FORMAT}"'.encode() in data or _has_our_scene(folder)):
         raise InputError(f"{path} is damaged, or is not GI Baker's")
     raise DamagedManifestError(f"{path} is damaged; bake again")
 

@@ -9,7 +9,9 @@ from ..errors import InputError
 from ..settings.option import options
 from ..settings.schema import Lightmaps
 from ..util import disk
-from .manifest import NAME, DamagedManifestError, NewerFormatError, file_entries, read_manifest
+from ..util.typed_json import JsonError, from_json, places
+from .manifest import NAME, DamagedManifestError, NewerFormatError, manifest_json
+from .records import FileName, Manifest
 
 WORK = ".gi-work"
 SUBFOLDERS = ("lightmaps", "probes")
@@ -36,12 +38,13 @@ class OwnedFiles:
         if not os.path.lexists(folder / NAME):
             return
         try:
-            manifest = read_manifest(folder)
-            for name in manifest.get(REPLACES, ()):
+            # Not through `BakeFolder`, since a manifest that is damaged elsewhere still tells which files are its own.
+            manifest = manifest_json(folder)
+            for name in from_json(list[str], manifest.get(REPLACES, [])):
                 self._add(name)
-            for table, key in file_entries(manifest):
+            for table, key in places(FileName, Manifest, manifest):
                 self._add(table[key])
-        except (DamagedManifestError, LookupError, TypeError):
+        except (DamagedManifestError, JsonError):
             self.damaged = True
         except NewerFormatError as error:
             raise InputError(f"{error}, or {ELSEWHERE}") from error

@@ -27,7 +27,7 @@ from ..util.arrays import Array
 from ..util.typed_json import JsonError
 from .exr import read_exr
 from .glb import TO_GLTF, Glb
-from .manifest import NAME, DamagedManifestError, load_manifest
+from .manifest import NAME, damaged_manifest, load_manifest
 from .occluders import DynamicOccluders
 from .probes import blockers_of
 from .records import CharacterRecord, CloudRecord, FileName, InstanceRecord, SheetRecord, VolumeRecord
@@ -206,9 +206,9 @@ class BakeFolder:
             arrays = self._arrays(record.file)
             self._require(record.file, arrays, "values", (PROP_SIDE**3, 4))
             props.append(Prop(np.array(record.center, float), np.array(record.size, float), arrays["values"]))
-            placed |= {f"prop:{i.name}": (number, np.array(i.matrix, float).reshape(4, 4)) for i in record.instances}
+            placed |= {i.name: (number, np.array(i.matrix, float).reshape(4, 4)) for i in record.instances}
         capsules = {
-            f"capsules:{character.name}": np.array([shape.world for shape in character.capsules], float).reshape(-1, 7)
+            character.name: np.array([shape.world for shape in character.capsules], float).reshape(-1, 7)
             for character in self.manifest.figures
         }
         return DynamicOccluders(props, placed, capsules)
@@ -261,7 +261,7 @@ class BakeFolder:
         return InputError(f"The bake in {self.path} is damaged ({cause}); bake again")
 
     def _damaged_key(self, problem: str, *keys: str | int) -> InputError:
-        return DamagedManifestError(f"{self.path / NAME} is damaged ({JsonError(problem, *keys)}); bake again")
+        return damaged_manifest(self.path, JsonError(problem, *keys))
 
 
 def _within(values: Array, start: int, stop: int) -> bool:

@@ -124,12 +124,12 @@ class SceneFile:
 
     def _renumber_uv_sets(self, name: str, material: JsonObject) -> list[str]:
         """Move the material's textures to sets 0, 2, 3 …, and return the UV map behind each."""
-        wearers = [mesh for mesh in self._level.meshes if name in mesh.materials]
+        users = [mesh for mesh in self._level.meshes if name in mesh.materials]
         carried = ["", *self._level.surfaces[name].uv_maps]
         used: list[str] = []
         for texture in _textures(material):
             uv_map = carried[texture.get("texCoord", 0)]
-            if all(mesh.render_uv == uv_map or uv_map not in mesh.uvs for mesh in wearers):
+            if all(mesh.render_uv == uv_map or uv_map not in mesh.uvs for mesh in users):
                 uv_map = ""
             if uv_map not in used:
                 used.append(uv_map)
@@ -175,46 +175,65 @@ class _BufferView(TypedDict):
     byteLength: int
 
 
-class _Geometry(TypedDict, total=False):
-    """As much of the document as `SceneFile` writes by itself. glTF leaves out a table that is empty."""
+class _Material(TypedDict):
+    name: str
+
+
+class _Texture(TypedDict):
+    source: NotRequired[int]
+
+
+class _Image(TypedDict):
+    bufferView: int
+
+
+class _Document(TypedDict, total=False):
+    """As much of it as readers rely on. glTF leaves out a table that is empty."""
 
     nodes: list[_Node]
     meshes: list[_Mesh]
     accessors: list[_Accessor]
     bufferViews: list[_BufferView]
-    materials: list[JsonObject]
+    materials: list[_Material]
+    textures: list[_Texture]
+    images: list[_Image]
 
 
 def check_scene(glb: Glb) -> None:
-    """Raises `JsonError` unless nodes, meshes and accessors are as `SceneFile` writes them."""
-    document = from_json(_Geometry, glb.document)
-    views, accessors, meshes = (
-        document.get("bufferViews", []),
-        document.get("accessors", []),
-        document.get("meshes", []),
-    )
+    """Raises `JsonError` unless the tables are as `SceneFile` writes them, and refer to entries that exist."""
+    document = from_json(_Document, glb.document)
+    views, accessors = document.get("bufferViews", []), document.get("accessors", [])
 
     def require(holds: object, *keys: str | int) -> None:
         if not holds:
             raise JsonError("does not match the rest of the file", *keys)
 
+    def within(table: str, *numbers: object) -> bool:
+        return all(number is None or number in range(len(glb.document.get(table, ()))) for number in numbers)
+
     for number, view in enumerate(views):
         require(0 <= view["byteOffset"] <= len(glb.binary) - view["byteLength"], "bufferViews", number)
     for number, accessor in enumerate(accessors):
-        require(0 <= accessor["bufferView"] < len(views), "accessors", number, "bufferView")
+        require(within("bufferViews", accessor["bufferView"]), "accessors", number, "bufferView")
         size = 4 * accessor["count"] * (SHAPES.index(accessor["type"]) + 1)
         require(0 < size == views[accessor["bufferView"]]["byteLength"], "accessors", number, "count")
-    for number, mesh in enumerate(meshes):
+    for number, mesh in enumerate(document.get("meshes", ())):
         for primitive in mesh["primitives"]:
             attributes, keys = primitive["attributes"], ("meshes", number, "primitives")
             require({"POSITION", "NORMAL", "TEXCOORD_0"} <= attributes.keys(), *keys)
-            require(all(0 <= used < len(accessors) for used in (primitive["indices"], *attributes.values())), *keys)
-            require(primitive.get("material") in (None, *range(len(document.get("materials", ())))), *keys)
-            counts, indices = (
-                {accessors[used]["count"] for used in attributes.values()},
-                glb.accessor(primitive["indices"]),
-            )
-            require(len(counts) == 1 and len(indices) % 3 == 0 and indices.max() < min(counts), *keys)
+            require(within("accessors", primitive["indices"], *attributes.values()), *keys)
+            require(within("materials", primitive.get("material")), *keys)
+            counts = {accessors[used]["count"] for used in attributes.values()}
+            indices = glb.accessor(primitive["indices"])
+            require(len(counts) == 1 and indices.dtype.kind == "u" and len(indices) % 3 == 0, *keys)
+            require(indices.max() < min(counts), *keys)
     for number, node in enumerate(document.get("nodes", ())):
-        require(0 <= node["mesh"] < len(meshes), "nodes", number, "mesh")
+        require(within("meshes", node["mesh"]), "nodes", number, "mesh")
         require("matrix" not in node or len(node["matrix"]) == 16, "nodes", number, "matrix")
+    for number, material in enumerate(glb.document.get("materials", ())):
+        used = [texture.get("index", -1) if isinstance(texture, dict) else -1 for texture in _textures(material)]
+        require(within("textures", *used), "materials", number)
+    for number, texture in enumerate(document.get("textures", ())):
+        require(within("images", texture.get("source")), "textures", number, "source")
+    for number, image in enumerate(document.get("images", ())):
+        require(within("bufferViews", image["bufferView"]), "images", number, "bufferView")

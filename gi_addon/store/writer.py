@@ -152,7 +152,7 @@ class BakeWriter:
 
     def seal(self, manifest: Manifest) -> None:
         """Finish a `StagedBake`'s staging folder. After this it is a whole bake, which `commit` can swap in."""
-        seal(self.staging, to_json(manifest))
+        seal(self.staging, manifest)
 
     def finish(self, manifest: Manifest) -> None:
         """Finish a bake that is read where it is, and replaces none."""

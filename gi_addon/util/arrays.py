@@ -1,10 +1,14 @@
 """Small vector and grouping helpers. Vectors lie along the last axis."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:  # SciPy is slow to import
+    from scipy.sparse import spmatrix
+    from scipy.sparse.linalg import SuperLU
 
 Array = NDArray[Any]
 
@@ -104,7 +108,7 @@ def components(count: int, a: Array, b: Array) -> Array:
     return connected_components(graph, directed=False)[1]
 
 
-def factorised(system: Any) -> Any:
+def factorised(system: "spmatrix") -> "SuperLU":
     """A solver for a sparse positive definite matrix, with too few neighbours a row to gain from dense blocks."""
     from scipy.sparse.linalg import splu
 

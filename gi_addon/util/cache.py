@@ -1,4 +1,4 @@
-"""Results by their content's digest, in the bake folder. Any of it may be deleted or damaged at any time."""
+"""Results by their content's digest, in the bake folder. object of it may be deleted or damaged at any time."""
 
 import os
 import re
@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -37,18 +36,18 @@ class Cache:
         self._reserved = 0
         self.enabled = bool(folder and limit)
         self.found: Counter[str] = Counter()  # by kind of result
-        self._books = threading.Lock()  # sample points are placed while light is traced
+        self._lock = threading.Lock()  # sample points are placed while light is traced
         self._idle = entries(folder) if folder else {}
         self._size = sum(self._idle.values())
         self._make_room(0)
 
     def reserve(self, size: int) -> None:
         """Leave that many more bytes of the disk free from now on."""
-        with self._books:
+        with self._lock:
             self._reserved += size
             self._make_room(0)
 
-    def key(self, *inputs: Any) -> str:
+    def key(self, *inputs: object) -> str:
         return digest(self._version, *inputs) if self.enabled else ""
 
     def get(self, key: str, kind: str) -> Arrays | None:
@@ -59,7 +58,7 @@ class Cache:
             # Each array is checked against its CRC as it is read. The seal tells that none is missing or misnamed.
             arrays = dict(np.load(file, allow_pickle=False))
             if str(arrays.pop("seal")) == _seal(key, arrays):
-                with self._books:
+                with self._lock:
                     self._idle.pop(path, None)
                     os.utime(path)
                     self.found[kind] += 1
@@ -69,7 +68,7 @@ class Cache:
     def put(self, key: str, arrays: Arrays) -> None:
         size = sum(values.nbytes + 512 for values in arrays.values()) + 1024
         # A full disk costs only the cache.
-        with self._books, suppress(OSError):
+        with self._lock, suppress(OSError):
             if not (self._folder and key and self._make_room(size)):
                 return
             self._folder.mkdir(exist_ok=True)
@@ -81,10 +80,10 @@ class Cache:
             finally:
                 part.unlink(missing_ok=True)
 
-    def __call__(self, inputs: Sequence[Any], work: Callable[[], Arrays]) -> Arrays:
+    def __call__(self, inputs: Sequence[object], work: Callable[[], Arrays]) -> Arrays:
         """A `Memo`. The first input names the kind of result."""
         key = self.key(*inputs)
-        if (arrays := self.get(key, inputs[0])) is None:
+        if (arrays := self.get(key, str(inputs[0]))) is None:
             self.put(key, arrays := work())
         return arrays
 

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 WAIT = 5.0  # seconds
 HELD = "close any program that has it open, see that it is not read-only"
@@ -17,7 +17,7 @@ HELD = "close any program that has it open, see that it is not read-only"
 _Result = TypeVar("_Result")
 
 
-def patiently(action: Callable[..., _Result], *arguments: Any, wait: float | None = None) -> _Result:
+def patiently(action: Callable[..., _Result], *arguments: object, wait: float | None = None) -> _Result:
     """Repeat an action for a few seconds. Windows refuses it while a scanner or an engine has the file open."""
     deadline = time.monotonic() + (WAIT if wait is None else wait)
     while True:

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -10,14 +9,14 @@ from .arrays import Array
 
 Arrays = dict[str, Array]
 # From everything that a result depends on, and the work that makes it, to that result.
-Memo = Callable[[Sequence[Any], Callable[[], Arrays]], Arrays]
+Memo = Callable[[Sequence[object], Callable[[], Arrays]], Arrays]
 
 
-def forgetful(inputs: Sequence[Any], work: Callable[[], Arrays]) -> Arrays:
+def forgetful(inputs: Sequence[object], work: Callable[[], Arrays]) -> Arrays:
     return work()
 
 
-def digest(*parts: Any) -> str:
+def digest(*parts: object) -> str:
     """An array must be a part by itself: within a list, its text would be abridged."""
     state = hashlib.sha256()
     for part in parts:

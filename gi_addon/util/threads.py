@@ -7,14 +7,14 @@ from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
-_MOST = 16  # each holds a batch's arrays
+_MOST_THREADS = 16  # each holds a batch's arrays, so more would trade memory for speed
 
 
 def in_threads(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """Results in the items' order. They must not depend on each other."""
     if len(items := list(items)) < 2:
         return list(map(work, items))
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST)) as pool:
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
         return list(pool.map(work, items))
 
 

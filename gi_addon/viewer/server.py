@@ -8,12 +8,13 @@ import webbrowser
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
+from socket import socket
 
 from ..errors import BakeError, InputError
 from ..exporting.driver import export
 from ..settings.export import Export
-from ..store.manifest import NAME, baked_variants, read_manifest
+from ..store.manifest import NAME
+from ..store.reader import BakeFolder
 
 _PAGE = Path(__file__).with_name("page")
 # Not from `mimetypes`, which on Windows may call a script plain text.
@@ -36,7 +37,7 @@ class Server(ThreadingHTTPServer):
     allow_reuse_address = sys.platform != "win32"  # where it would take a port that is in use
 
     def __init__(self, folder: Path, port: int = 0, settings: Export | None = None) -> None:
-        read_manifest(folder)
+        BakeFolder(folder)  # refuses a folder that holds no bake
         self._folder, self._settings = folder, settings or Export(compress=False)
         self._scratch = tempfile.TemporaryDirectory(prefix="gi-view-", ignore_cleanup_errors=True)
         self._lock = threading.Lock()
@@ -51,14 +52,14 @@ class Server(ThreadingHTTPServer):
         """The export's files by address. With `refresh`, a bake that has been replaced is exported again."""
         with self._lock:
             if refresh or not self._exported:
-                folders = self._folder, *baked_variants(self._folder, read_manifest(self._folder)).values()
+                folders = self._folder, *BakeFolder(self._folder).baked_variants().values()
                 stamp, out = [(folder / NAME).stat().st_mtime_ns for folder in folders], Path(self._scratch.name)
                 if not self._exported or self._exported[0] != stamp:
                     export(self._folder, "three", out, self._settings)
                     self._exported = stamp, _listed(out, "/bake/")
             return self._exported[1]
 
-    def handle_error(self, request: Any, client_address: Any) -> None:
+    def handle_error(self, request: socket | tuple[bytes, socket], client_address: object) -> None:
         """A request may be cut short at any time, by a tab that closes or by this server's own end."""
         if not isinstance(sys.exception(), ConnectionError) and self.socket.fileno() != -1:
             super().handle_error(request, client_address)
@@ -102,7 +103,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Security-Policy", "connect-src 'self' blob: data:; img-src 'self' blob: data:")
         self.end_headers()
 
-    def log_message(self, *_: Any) -> None:
+    def log_message(self, *_: object) -> None:
         pass
 
 
