@@ -86,9 +86,10 @@ def relight(
 
     `settings` and `config` say how that file is read: its `[[lamps]]`, and `bake.gltf_lights`.
     """
-    from .store.relighting import relightable
+    from .store.reader import BakeFolder
+    from .store.relighting import require_relightable
 
-    relightable(Path(folder))
+    require_relightable(BakeFolder(Path(folder)))
     with start_relight(Path(folder), _scene_file(atmosphere, settings, config, allow_scripts), Path(out)) as job:
         return job.wait(progress)
 

@@ -260,6 +260,13 @@ def test_a_job_closes_after_an_interrupt_within_popen(level, tmp_path):
     assert not (tmp_path / "out" / ".gi-work").exists()
 
 
+def test_the_front_end_loads_no_heavy_library():
+    """The sidebar imports it when Blender starts."""
+    code = "import sys, gi_addon.cli, gi_addon.jobs.live; print(*{'scipy', 'embreex', 'bpy'} & set(sys.modules))"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=ENVIRONMENT, check=True)
+    assert not done.stdout.strip()
+
+
 def test_the_python_api_leaves_the_open_file_alone(level, tmp_path):
     bpy.ops.wm.read_homefile(use_empty=True)
     build.box("Mine")

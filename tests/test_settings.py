@@ -1,12 +1,16 @@
 from pathlib import Path
+from typing import get_args
 
 import bpy
 import pytest
+from support import build
 from support.baking import save
 
 from gi_addon import InputError
 from gi_addon.encodings.layers import LAYERS
 from gi_addon.scene.properties import saved_settings
+from gi_addon.scene.roles import Roles
+from gi_addon.settings import schema
 from gi_addon.settings.loading import parse_assignment, read_config, resolve
 from gi_addon.settings.option import options
 from gi_addon.settings.reference import reference
@@ -30,6 +34,15 @@ def test_saved_then_config_then_flags(scene, tmp_path):
 
 def test_an_untouched_scene_has_the_defaults(scene):
     assert resolve([saved_settings(scene)]) == Settings()
+
+
+def test_the_literal_types_list_the_choices():
+    for literal, section, key in (
+        (schema.Quality, schema.BakeSettings, "quality"),
+        (schema.ObjectMode, schema.ObjectRule, "mode"),
+        (schema.LampMode, schema.LampRule, "mode"),
+    ):
+        assert get_args(literal) == tuple(options(section)[key][0].choices)
 
 
 def test_every_layer_is_offered():
@@ -75,3 +88,17 @@ def test_a_config_as_notepad_saves_it(tmp_path):
 
 def test_the_reference_page_is_current():
     assert (Path(__file__).parents[1] / "docs/settings.md").read_text(encoding="utf-8") == reference()
+
+
+def test_an_instancer_and_its_source_decide_together(scene):
+    plain, dense, lit, ignored, moving, unseen = (build.box(name) for name in "ABCDEF")
+    dense.gi_baker.density, ignored.gi_baker.mode, unseen.visible_camera = 2, "ignore", False
+    for frame in (1, 2):
+        moving.location.x = frame
+        moving.keyframe_insert("location", frame=frame)
+    roles = Roles(scene, resolve([{"objects": [{"match": "C", "mode": "lightmap", "density": 3}]}]))
+
+    assert [roles.mode(obj) for obj in (plain, ignored, moving, unseen)] == ["lightmap", "ignore", "probe", "hidden"]
+    assert roles.mode(plain, moving) == "probe" and roles.mode(plain, seen=False) == "hidden"
+    assert roles.mode(lit, moving) == roles.mode(lit, unseen) == "lightmap" and roles.mode(lit, ignored) == "ignore"
+    assert [roles.lightmap_density(dense, source) for source in (None, dense, lit, moving)] == [2, 2, 6, 0]

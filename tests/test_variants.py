@@ -12,6 +12,8 @@ from support.engines import export
 
 import gi_addon
 from gi_addon import InputError
+from gi_addon.jobs.sequence import BakeSequence
+from gi_addon.jobs.tasks import SceneFile
 from gi_addon.settings.loading import resolve
 from gi_addon.store.glb import Glb
 
@@ -103,6 +105,7 @@ def test_refused(variants):
         resolve([{"variants": variants}])
 
 
+@pytest.mark.slow
 def test_a_variant_baked_alone_renews_the_export_that_holds_it(scene, tmp_path):
     build.plane(size=1)
     sun, out = build.sun(), tmp_path / "out"
@@ -114,3 +117,30 @@ def test_a_variant_baked_alone_renews_the_export_that_holds_it(scene, tmp_path):
     own, held = out / "variants/dusk/export/generic", out / "export/generic/variants/dusk"
     name = "lightmaps/0_irradiance.ktx2"
     assert (own / name).read_bytes() == (held / name).read_bytes() != (out / "export/generic" / name).read_bytes()
+
+
+@pytest.mark.slow
+def test_an_export_folder_gets_the_scene_and_a_failed_export_keeps_the_bake(scene, tmp_path):
+    build.plane(size=1)
+    build.sun()
+    settings = {"bake.samples": 1, "lightmaps.texels_per_meter": 4, "lightmaps.denoise": "none"}
+    file = SceneFile(
+        save(tmp_path / "a.blend"), [settings | {"variants": [{"name": "dusk"}], "export.targets": "three"}]
+    )
+    out, game = tmp_path / "out", tmp_path / "game"
+
+    def bake(variant):
+        return BakeSequence(file, out, variant=variant, export_folder=game)
+
+    with bake("dusk") as sequence:  # a variant alone is no bake of the scene
+        assert sequence.wait().exports == {} and not game.exists()
+
+    game.write_text("in the way")
+    with bake("") as sequence, pytest.raises(InputError, match="the bake itself is finished"):
+        sequence.wait()
+    assert sequence.baked == json.loads((out / "manifest.json").read_bytes())
+
+    game.unlink()
+    with bake("dusk") as sequence:
+        assert list(sequence.wait().exports) == ["three"]
+    assert (game / "three/variants/dusk/lighting.json").is_file() and not list(out.rglob("export"))

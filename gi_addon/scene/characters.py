@@ -15,7 +15,9 @@ from ..errors import InputError
 from ..geometry.mesh import transform_points
 from ..settings.loading import ruled
 from ..settings.schema import Settings
+from ..store.records import CapsuleRecord
 from ..util.arrays import Array, length, perpendicular, unit
+from ..util.typed_json import to_json
 from .evaluation import evaluated_alone
 from .materials import export_gltf
 from .meshes import read_triangles
@@ -26,7 +28,11 @@ from .snapshot import Snapshot
 class Character:
     armature: bpy.types.Object
     meshes: list[bpy.types.Object]
-    capsules: list[dict[str, Any]]  # as in the manifest
+    capsule_records: list[CapsuleRecord]
+
+    @property
+    def capsules(self) -> Any:  # TEMPORARY(jobs): use capsule_records
+        return to_json(self.capsule_records)
 
 
 def capsule_objects(armature: bpy.types.Object) -> list[bpy.types.Object]:
@@ -69,7 +75,7 @@ def read_characters(snapshot: Snapshot, settings: Settings) -> list[Character]:
                 corners = [transform_points(level.meshes[i.mesh].positions, i.matrix) for i in instances]
                 shapes = _fitted(posed, meshes, np.concatenate(corners))
             if shapes and False not in asked:
-                characters.append(Character(armature, meshes, [_described(posed, *shape) for shape in shapes]))
+                characters.append(Character(armature, meshes, [_record(posed, *shape) for shape in shapes]))
     return characters
 
 
@@ -120,8 +126,10 @@ def bone_matrix(armature: bpy.types.Object, bone: str) -> Array:
     return np.array(armature.matrix_world @ posed.matrix if posed else armature.matrix_world)
 
 
-def _described(armature: bpy.types.Object, bone: str, shape: Array) -> dict[str, Any]:
+def _record(armature: bpy.types.Object, bone: str, shape: Array) -> CapsuleRecord:
     matrix = bone_matrix(armature, bone)
     start, end = transform_points(shape[:6].reshape(2, 3), np.linalg.pinv(matrix)).tolist()
     radius = shape[6] / max(length(matrix[:3, :3].T).mean(), 1e-20)
-    return {"bone": bone, "start": start, "end": end, "radius": float(radius), "world": shape.tolist()}
+    return CapsuleRecord(
+        bone=bone, start=tuple(start), end=tuple(end), radius=float(radius), world=tuple(shape.tolist())
+    )

@@ -7,23 +7,30 @@ import bpy
 import numpy as np
 from mathutils import Color
 
-from ..store.color_spaces import REC709, is_identity, to_rec709
+from ..store.color_spaces import REC709, WorkingSpace, is_identity
 from ..util.arrays import Array, luminance
+from ..util.typed_json import to_json
 from . import nodes
 
 _PLAIN = (0.8, 0.8, 0.8, 1.0)  # Blender's default surface
 _MEAN_OF = 2**18  # about so many of an image's values are averaged; more is slower, and barely more exact
 
 
-def working_space() -> dict[str, Any]:
-    """As the manifest describes it. That of a custom OpenColorIO configuration comes with its matrix."""
+def read_working_space() -> WorkingSpace:
+    """That of a custom OpenColorIO configuration comes with its matrix."""
     matrix = _to_rec709()
     if bpy.app.version >= (5, 0):
         name = bpy.data.colorspace.working_space
     else:
         name = REC709 if is_identity(matrix) else "scene_linear"
-    space = {"color_space": name}
-    return space | {"to_rec709": matrix.round(6).tolist()} if to_rec709(space) is None else space
+    if (space := WorkingSpace(name)).matrix() is not None:
+        return space
+    red, green, blue = map(tuple, matrix.round(6).tolist())
+    return WorkingSpace(name, (red, green, blue))
+
+
+def working_space() -> dict[str, Any]:  # TEMPORARY(jobs): use read_working_space
+    return to_json(read_working_space())
 
 
 def _to_rec709() -> Array:

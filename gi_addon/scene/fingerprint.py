@@ -10,13 +10,16 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
+from ..settings.variants import Variant
+from ..store import records
+from ..store.records import ObjectFingerprint
 from ..util.memo import digest
 from . import nodes
 from .properties import probe_role, saved_settings
 from .rna import mesh_digest, own_properties
 
-Fingerprint = dict[str, Any]
-Choices = dict[str, Any]  # a variant's "show" and "hide"
+Fingerprint = Any  # TEMPORARY(jobs): import it from store.records
+Choices = Variant | dict[str, Any]  # TEMPORARY(jobs): pass a Variant
 
 _SURFACES = ("MESH", "CURVE", "SURFACE", "FONT", "META")
 # How the names begin of properties that only arrange the interface, or name things.
@@ -24,6 +27,7 @@ _COSMETIC = (
     *("name", "select", "active", "is_active", "show_", "use_pin_to_last", "open_", "panels"),
     *("bakes", "node_warnings", "frame_current", "texspace", "cycles", "animation_data"),
 )
+_BY_USE = ("collections", "contents")  # an object's keys that depend on other data-blocks, and are not remembered
 _DEEPEST = 8  # structs within structs; the limit ends cycles of references, and a change below it goes unseen
 
 T = TypeVar("T")
@@ -40,8 +44,9 @@ class Fingerprinter:
 
     def take(
         self, scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer, variant: Choices | None = None
-    ) -> Fingerprint:
-        objects, materials, contents = {}, {}, {}
+    ) -> records.Fingerprint:
+        objects: dict[str, ObjectFingerprint] = {}
+        materials, contents = {}, {}
         # Volumes and point clouds are baked even when hidden.
         probe_objects = dict.fromkeys(filter(probe_role, view_layer.objects), "")
         for obj, roles in (rendered_objects(view_layer, variant) | probe_objects).items():
@@ -51,7 +56,7 @@ class Fingerprinter:
                 continue
             if collection and collection not in contents:
                 members = [self._once(member, self._object) for member in collection.all_objects]
-                contents[collection] = digest(*([*m.values()] for m in members))
+                contents[collection] = digest(*([v for key, v in m.items() if key not in _BY_USE] for m in members))
             objects[obj.name] = entry | {"collections": roles, "contents": contents.get(collection, "")}
         for material in bpy.data.materials:
             if material.users:
@@ -71,7 +76,7 @@ class Fingerprinter:
             self._known[block.session_uid] = work(block)
         return cast(T, self._known[block.session_uid])
 
-    def _object(self, obj: bpy.types.Object) -> dict[str, Any]:
+    def _object(self, obj: bpy.types.Object) -> ObjectFingerprint:
         visibility = obj.visible_camera, obj.visible_shadow, obj.visible_diffuse, obj.is_holdout
         return {
             "type": obj.type,
@@ -84,6 +89,8 @@ class Fingerprinter:
             ),
             "settings": digest(self._values(obj.gi_baker), visibility),
             "materials": [slot.material.name_full for slot in obj.material_slots if slot.material],
+            "collections": "",
+            "contents": "",
         }
 
     def _data(self, data: bpy.types.ID) -> str:
@@ -136,7 +143,9 @@ class Fingerprinter:
         return [self._value(item, depth + 1) for item in value]
 
 
-def fingerprint(scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer, variant: Choices | None = None) -> Fingerprint:
+def fingerprint(
+    scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer, variant: Choices | None = None
+) -> records.Fingerprint:
     return Fingerprinter().take(scene, view_layer, variant)
 
 
@@ -152,7 +161,8 @@ def pose(obj: bpy.types.Object) -> Matrix:
 
 def rendered_objects(view_layer: bpy.types.ViewLayer, variant: Choices | None = None) -> dict[bpy.types.Object, str]:
     """The objects that a render shows, each with its collections' bake settings as text."""
-    show, hide = (set((variant or {}).get(key, ())) for key in ("show", "hide"))
+    variant = Variant(**variant) if isinstance(variant, dict) else variant  # TEMPORARY(jobs): pass a Variant
+    show, hide = (set(variant.show), set(variant.hide)) if variant else (set(), set())
     found: dict[bpy.types.Object, str] = {}
     for collection in bpy.data.collections if show else ():
         if show & {collection.name, collection.name_full}:

@@ -1,7 +1,6 @@
 """Digests of the scene and of each variant, by which one variant's bake tells whether another's is out of date."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 
 import bpy
 
@@ -16,7 +15,7 @@ def variant_digests(
     """By name, with "" for the scene. Call it before anything changes the file."""
     if not variants:
         return {}
-    printer, choices = Fingerprinter(), {"": None} | {variant.name: asdict(variant) for variant in variants}
+    printer, choices = Fingerprinter(), {"": None} | {variant.name: variant for variant in variants}
     prints = {name: printer.take(scene, view_layer, chosen) for name, chosen in choices.items()}
     assigned = {
         name: {m for entry in own["objects"].values() for m in entry["materials"]} for name, own in prints.items()

@@ -1,7 +1,7 @@
 """The worker's side of `relight`, and of measuring a world for the viewport."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import replace
 
 import bpy
 
@@ -12,12 +12,13 @@ from ..errors import Notice
 from ..jobs.events import Send, SkySamples
 from ..jobs.tasks import RelightTask, SceneFile, SkyTask
 from ..progress import Progress
-from ..scene.colors import working_space
+from ..scene.colors import read_working_space
 from ..scene.freezing import drop_animation, freeze_values
 from ..scene.snapshot import take_snapshot
 from ..settings.loading import resolve
-from ..store import relighting
-from ..store.folder import seal
+from ..store.reader import BakeFolder
+from ..store.relighting import relight_bake
+from ..store.writer import BakeWriter
 from .bake import open_scene
 
 
@@ -35,13 +36,13 @@ def relight(task: RelightTask, send: Send) -> None:
 
 def relight_open_scene(task: RelightTask, progress: Progress | None = None, notices: Sequence[Notice] = ()) -> None:
     progress = progress or Progress(lambda step: None)
-    scene, staging = bpy.context.scene, task.staging
+    scene, writer = bpy.context.scene, BakeWriter(task.staging)
     with progress.step("Measuring the sky", "sky"):
         freeze_values(scene, bpy.context.view_layer)
         snapshot = take_snapshot(scene, bpy.context.view_layer, resolve(task.scene.overrides), lamps_only=True)
         lamps = measured([lamp for lamp in snapshot.level.lamps if lamp.kind == "SUN"], snapshot.objects, 1)
         sky, suns = measure_sky(scene.world), suns_of(lamp.described() for lamp in lamps)
     with progress.step("Relighting", "relight"):
-        manifest = relighting.relight(task.bake, staging, sky, suns, working_space())
-    manifest["warnings"] += [row for row in map(asdict, notices) if row not in manifest["warnings"]]
-    seal(staging, manifest | {"stats": manifest["stats"] | {"paths": 0, "seconds": progress.seconds}})
+        manifest = relight_bake(BakeFolder(task.bake), writer, sky, suns, read_working_space())
+    warnings = (*manifest.warnings, *(notice for notice in notices if notice not in manifest.warnings))
+    writer.seal(replace(manifest, warnings=warnings, stats=replace(manifest.stats, paths=0, seconds=progress.seconds)))
