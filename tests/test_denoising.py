@@ -65,7 +65,7 @@ def test_paths_go_where_the_noise_is_and_none_by_a_texels_own_luck():
     random, xy = np.random.default_rng(0), np.indices((96, 96)).reshape(2, -1).T
     budget, noisy = AdaptiveSampler(np.zeros(len(xy), int), xy), xy[:, 0] < 24
     light = np.where(noisy, 10.0 * (random.random((1, len(xy))) < 0.1), random.normal(1, 0.02, (1, len(xy))))
-    (grades,) = budget.grades([light], [1])
+    (grades,) = budget.tiers([light], [1])
     assert (grades[noisy] >= 1).all() and (grades[~noisy] == 0).all() and 3 < (4.0**grades).mean() <= 4
     lucky = light[0] > 5
     assert grades[lucky].mean() == approx(grades[noisy & ~lucky].mean(), abs=0.05)

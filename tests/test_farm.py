@@ -12,10 +12,9 @@ from support import build
 from support.baking import Result, bake_open_scene, save
 
 import gi_addon
-from benchmarks.cluster import Cluster
 from gi_addon import InputError
-from gi_addon.baking.batches import Answers
 from gi_addon.farm import backend as farm
+from harness.cluster import Cluster
 
 pytestmark = pytest.mark.slow
 
@@ -53,22 +52,19 @@ def test_it_equals_a_local_bake_whoever_comes_and_goes(registered, cluster, tmp_
     blend = level(tmp_path / "level")
     local = bake_open_scene(tmp_path, SETTINGS)
     bpy.ops.wm.open_mainfile(filepath=str(blend))
-    run, heard = Answers.run, []
+    trace, answered = farm.FarmBackend.trace, []
 
-    def eventful(self, batches, hear):
+    def eventful(self, requests):
         """The files go before any worker has loaded them. Later one worker is killed at work, and another joins."""
-
-        def listen(tag, values):
-            hear(tag, values)
-            heard.append(tag)
-            if len(heard) == 3:
+        shutil.rmtree(blend.parent, ignore_errors=True)
+        for answer in trace(self, requests):
+            yield answer
+            answered.append(answer)
+            if len(answered) == 3:
                 cluster.kill("first", "second")
                 cluster.add_workers("late")
 
-        shutil.rmtree(blend.parent, ignore_errors=True)
-        run(self, batches, listen)
-
-    monkeypatch.setattr(Answers, "run", eventful)
+    monkeypatch.setattr(farm.FarmBackend, "trace", eventful)
     farmed = bake_open_scene(tmp_path, SETTINGS | {"scheduler": cluster.address})
     assert set(farmed.manifest["stats"]["workers"]) == {"first", "second", "late"}
     assert farmed.manifest["stats"]["paths"] == local.manifest["stats"]["paths"]

@@ -11,7 +11,8 @@ from support.baking import bake_open_scene, plan_open_scene, save
 
 from gi_addon.decode.decoder import Bake
 from gi_addon.editing.watching import Watcher
-from gi_addon.live.relighting import Relighter
+from gi_addon.lightmaps.film import DIRECT
+from gi_addon.live.bake import LiveBake
 from gi_addon.progress import Progress
 from gi_addon.store.exr import write_exr
 from gi_addon.store.folder import image_name
@@ -34,12 +35,12 @@ class Live:
 
     def __init__(self, folder, **overrides):
         plan = plan_open_scene(SETTINGS | overrides)
-        self.folder, self.worker = folder, Relighter(bpy.context.scene, plan, folder, Progress(lambda step: None))
+        self.folder, self.worker = folder, LiveBake(bpy.context.scene, plan, folder, Progress(lambda step: None))
         self.pixels = np.zeros((sum(width * height for width, height in self.worker.sizes), 3), np.float32)
 
     def send(self, steps=None, **message):
         """Work until there has been light so many times, or to the end. Returns the pixels of each update."""
-        self.worker.hear(json.loads(json.dumps(message)))
+        self.worker.receive(**json.loads(json.dumps(message)))
         updates = []
         for update in self.worker.work():
             if update.light:
@@ -146,18 +147,18 @@ def test_only_what_is_in_view_is_traced_coarse_first(scene, tmp_path):
     lightmap, left = live.worker.lightmap, view((-5, 0, 9), (-5, 0, 0), half_width=1)
 
     live.send(steps=1, views=[left])
-    assert live.at((-5, 0, 0)) == pytest.approx(1, abs=0.01) and not lightmap.paths.any()
+    assert live.at((-5, 0, 0)) == pytest.approx(1, abs=0.01) and not lightmap.film.paths(DIRECT).any()
     live.send()
-    traced = lightmap.sites.position[lightmap.paths > 0]
+    traced = lightmap.texels.points.position[lightmap.film.paths(DIRECT) > 0]
     assert len(traced) >= 12 * 12 and np.abs(traced - (-5, 0, 0)).max() < 1.5
     assert not live.send(views=[left]), "converged texels are not traced again"
 
     # The floor under the roof is seen only once the viewport hides the roof, which still casts its shadow.
-    under = np.abs(lightmap.sites.position - (5, 5, 0)).max(axis=1) < 0.3
+    under = np.abs(lightmap.texels.points.position - (5, 5, 0)).max(axis=1) < 0.3
     live.send(views=[view((5, 5, 9), (5, 5, 0), half_width=2)])
-    assert under.any() and not lightmap.paths[under].any()
+    assert under.any() and not lightmap.film.paths(DIRECT)[under].any()
     live.send(views=[view((5, 5, 9), (5, 5, 0), half_width=2, hidden=["Roof"])])
-    assert (lightmap.paths[under] == 16).all() and live.at((5, 5, 0)).max() < 0.3
+    assert (lightmap.film.paths(DIRECT)[under] == 16).all() and live.at((5, 5, 0)).max() < 0.3
 
 
 def test_rays_pass_cut_outs_and_leave_no_gaps_in_the_distance(scene, tmp_path):
@@ -166,8 +167,8 @@ def test_rays_pass_cut_outs_and_leave_no_gaps_in_the_distance(scene, tmp_path):
     build.leaves(size=3, location=(0, 0, 1)).rotation_euler.x = np.pi / 2
     live = Live(tmp_path / "live", samples=4)
     live.send(views=[view((0, -1, 2), (0, 10, 0))])
-    x, y, z = live.worker.lightmap.sites.position.T
-    assert live.worker.lightmap.paths[(z < 0.01) & (y > 3) & (y < 30) & (np.abs(x) < 0.8)].all()
+    x, y, z = live.worker.lightmap.texels.points.position.T
+    assert live.worker.lightmap.film.paths(DIRECT)[(z < 0.01) & (y > 3) & (y < 30) & (np.abs(x) < 0.8)].all()
 
 
 def test_lamp_values_and_modes_against_closed_forms(scene, tmp_path):

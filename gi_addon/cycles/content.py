@@ -7,7 +7,6 @@ as harmless. What cannot be read, or is of a kind that is not listed there, coun
 
 import os
 from collections import defaultdict
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,23 +17,17 @@ import numpy as np
 from ..scene.evaluation import with_render_depsgraph
 from ..scene.meshes import read
 from ..scene.snapshot import link_states
+from ..transport.cached import SceneDigests
 from ..util.memo import digest
 from .block_digests import BlockDigests, file_digest, unknown
 from .inputs import UNDRAWN
 from .linking import RAYS
-from .shading import GHOST
+from .shading import EMIT_ONLY
 from .stage import Stage
 
 _TOPOLOGY = (".corner_vert",)  # the other attributes with a dot are selections and the like
 _UV_STEPS = 2**13  # a texel of an 8K texture
 _FIELDS = {"INT": np.intc, "BOOLEAN": bool, "FLOAT": np.float32}
-
-
-@dataclass(frozen=True)
-class SceneDigests:
-    surfaces: str  # geometry and materials
-    world: str
-    lamps: dict[str, str]  # by the snapshot's name of the lamp object
 
 
 def read_digests(stage: Stage, view_layer: bpy.types.ViewLayer) -> SceneDigests:
@@ -60,18 +53,21 @@ class _Reader:
                 lamps[self._names.get(obj.original, "")].append(placed := self._placed(entry, [obj.data]))
                 portals += [placed] * obj.data.cycles.is_portal
             elif obj.type not in UNDRAWN and any(getattr(obj, ray) and getattr(owner, ray) for ray in RAYS):
-                worn = [slot.material for slot in obj.material_slots]
-                surfaces.append(digest(self._shape(obj), entry.show_self, self._placed(entry, worn)))
+                assigned = [slot.material for slot in obj.material_slots]
+                surfaces.append(digest(self._shape(obj), entry.show_self, self._placed(entry, assigned)))
         space = bpy.data.colorspace.working_space if bpy.app.version >= (5, 0) else ""
         settings = map(blocks.struct, (scene.render, scene.cycles, self._depsgraph.view_layer_eval))
         surfaces.append(digest(space, file_digest(Path(os.environ.get("OCIO", ""))), *settings))
         sky = digest(scene.world and blocks.shaded(scene.world)[0], sorted(portals))
-        return SceneDigests(digest(sorted(surfaces)), sky, {name: digest(sorted(v)) for name, v in lamps.items()})
+        by_name = {name: digest(sorted(copies)) for name, copies in lamps.items()}
+        collections = [collection.name_full for collection in self._snapshot.link_collections]
+        link_sets = [digest(collections, states) for states in self._snapshot.link_sets]
+        return SceneDigests(digest(sorted(surfaces)), sky, by_name, link_sets)
 
-    def _placed(self, entry: Any, worn: list[Any]) -> str:
+    def _placed(self, entry: Any, assigned: list[Any]) -> str:
         """An instance, with all that its materials can ask about it."""
         pair = [entry.object, *([entry.parent] if entry.is_instance else [])]
-        looks = [block and self._blocks.shaded(block) for block in worn]
+        looks = [block and self._blocks.shaded(block) for block in assigned]
         found: list[Any] = [[look and look[0] for look in looks], *map(self._object, pair)]
         found += [self._answer(node, entry, pair) for look in filter(None, looks) for node in look[1]]
         return digest(np.array(entry.matrix_world), found)
@@ -87,7 +83,7 @@ class _Reader:
         if kind == "GEOMETRY":
             # Python reads weights only one at a time, and the digest of a shape leaves out hidden attributes.
             return unknown() if name in entry.object.vertex_groups or name.startswith(".") else None
-        if kind == "INSTANCER" and entry.is_instance and name != GHOST and self._scatters:
+        if kind == "INSTANCER" and entry.is_instance and name != EMIT_ONLY and self._scatters:
             return unknown()  # nor can it read the attributes of geometry-node instances
         holders = [block for obj in pair for block in (obj, obj.data)] if kind != "VIEW_LAYER" else []
         return [self._blocks.named_property(holder, name) for holder in holders]

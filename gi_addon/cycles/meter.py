@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 import bpy
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from ..errors import BakeError
 from ..geometry.patches import Patches
 from ..scene.context import switched_to
+from ..transport.request import Quantity
 from ..util.arrays import Array, combine, dot, flatten_onto, length, perpendicular, slices, unit
 from ..util.threads import in_threads
 from .linking import RAYS, set_link_state
@@ -56,7 +57,13 @@ class Meter:
                 setattr(self._object, ray, False)
 
     def measure(
-        self, patches: Patches, lobes: Array, quantity: str, samples: int, links: Links = (), salt: str = ""
+        self,
+        patches: Patches,
+        lobes: Array,
+        quantity: Quantity | Literal["environment"],
+        samples: int,
+        links: Links = (),
+        salt: str = "",
     ) -> Array:
         """(n, 3) means over the patches of "direct", "indirect" or all "light" as B = irradiance / π, or of "ao".
 
@@ -157,7 +164,7 @@ def _sides(patches: Patches) -> Array:
 
 
 def _triangles(patches: Patches, lobes: Array, span: float) -> tuple[Array, Array]:
-    """(n, 3, 3) corners in tracing space, and the (n, 3) lobes, raised above each triangle's horizon."""
+    """(n, 3, 3) corners in centred space, and the (n, 3) lobes, raised above each triangle's horizon."""
     corners = (patches.position[:, None] + combine(_CORNERS / span, _sides(patches))).astype(np.float32)
     facing = unit(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
     return corners, unit(lobes + facing * np.maximum(_ABOVE_HORIZON - dot(lobes, facing), 0)[:, None])

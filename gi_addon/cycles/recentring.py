@@ -15,7 +15,7 @@ from ..scene.evaluation import evaluated_alone
 from ..scene.snapshot import Snapshot, link_states
 from ..util.arrays import Array
 from .linking import RAYS, set_link_state
-from .shading import GHOST
+from .shading import EMIT_ONLY
 
 
 def recentre(scene: bpy.types.Scene, snapshot: Snapshot) -> dict[Any, Any]:
@@ -36,8 +36,8 @@ def recentre(scene: bpy.types.Scene, snapshot: Snapshot) -> dict[Any, Any]:
             continue
         members = [obj, *obj.children] if obj.instance_type in ("VERTS", "FACES") else [obj]
         stand_in = stand_ins[obj] = _stand_in(members, obj.color, level.origin)
-        if GHOST in obj:
-            stand_in[GHOST] = obj[GHOST]
+        if EMIT_ONLY in obj:
+            stand_in[EMIT_ONLY] = obj[EMIT_ONLY]
         for ray in RAYS:
             setattr(stand_in, ray, getattr(obj, ray))
         for collection, state in states.items():

@@ -6,16 +6,16 @@ import bpy
 
 from ..scene import nodes
 
-GHOST = "gi_baker_ghost"  # object property: 1 where surfaces glow but block nothing
+EMIT_ONLY = "gi_baker_emit_only"  # object property: 1 where surfaces glow but block nothing
 
 _SOURCES = ("EMISSION", "GROUP", "GROUP_INPUT", "MIX_SHADER", "ADD_SHADER", "REROUTE")
 _FAINT = 1e-3  # the weight of a shader that is there for its emission alone; Cycles drops closures below 1e-5
 
 
-def rewrite(material: bpy.types.Material, bounce: float, emission: float, ghost: bool) -> list[Any]:
+def rewrite(material: bpy.types.Material, bounce: float, emission: float, emit_only: bool) -> list[Any]:
     """Turn glass into tinted transparency, and apply the multipliers.
 
-    With `ghost`, objects that have the GHOST property keep only the material's emission.
+    With `emit_only`, objects that have the EMIT_ONLY property keep only the material's emission.
     Returns the inputs that hold the emission multiplier.
     """
     output = nodes.output_node(material)
@@ -34,10 +34,12 @@ def rewrite(material: bpy.types.Material, bounce: float, emission: float, ghost:
                 tree.links.new(gain, strength)
                 gains.append(gain.node.inputs[1])
             if node.outputs and node.outputs[0].type == "SHADER" and not editor.is_source(node):
-                editor.weaken(node, 1 if node.type == "BSDF_TRANSPARENT" or "VOLUME" in node.type else bounce, ghost)
-    if ghost:
+                editor.weaken(
+                    node, 1 if node.type == "BSDF_TRANSPARENT" or "VOLUME" in node.type else bounce, emit_only
+                )
+    if emit_only:
         editor = _Editor(material.node_tree)
-        both = editor.add("AddShader", output.inputs["Surface"], editor.add("BsdfTransparent", editor.ghostliness()))
+        both = editor.add("AddShader", output.inputs["Surface"], editor.add("BsdfTransparent", editor.emit_only_flag()))
         material.node_tree.links.new(both, output.inputs["Surface"])
     return gains
 
@@ -84,8 +86,8 @@ class _Editor:
             return [node.inputs["Emission Strength"]]
         return [node.inputs["Strength"]] if node.type == "EMISSION" else []
 
-    def ghostliness(self) -> Any:
-        return self.add("Attribute", attribute_type="INSTANCER", attribute_name=GHOST).node.outputs[2]
+    def emit_only_flag(self) -> Any:
+        return self.add("Attribute", attribute_type="INSTANCER", attribute_name=EMIT_ONLY).node.outputs[2]
 
     def simplify(self, node: bpy.types.Node) -> None:
         """Leave emission in Emission nodes alone, and transmission in Transparent ones alone."""
@@ -97,15 +99,15 @@ class _Editor:
         elif node.type == "BSDF_PRINCIPLED":
             self._split_principled(node)
 
-    def weaken(self, node: bpy.types.Node, bounce: float, ghost: bool) -> None:
+    def weaken(self, node: bpy.types.Node, bounce: float, emit_only: bool) -> None:
         targets, shader = self._targets(node), node.outputs[0]
         if bounce > 1 and node.inputs and node.inputs[0].type == "RGBA":
             brighter = self.add("VectorMath", node.inputs[0], (bounce,) * 3, operation="MULTIPLY")
             self._tree.links.new(self.add("VectorMath", brighter, (1, 1, 1), operation="MINIMUM"), node.inputs[0])
         if bounce < 1:
             shader = self.add("MixShader", bounce, None, shader)
-        if ghost:
-            shader = self.add("MixShader", self.ghostliness(), shader, None)
+        if emit_only:
+            shader = self.add("MixShader", self.emit_only_flag(), shader, None)
         self._redirect(targets, shader)
 
     def _split_principled(self, node: bpy.types.Node) -> None:

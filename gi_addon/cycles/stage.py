@@ -1,9 +1,7 @@
 """Arrange the worker's scene for each kind of measurement."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from itertools import chain
-from typing import Any
 
 import bpy
 import numpy as np
@@ -14,10 +12,13 @@ from ..scene.freezing import freeze_drivers
 from ..scene.snapshot import Snapshot
 from ..settings.loading import ruled
 from ..settings.schema import Settings
+from ..transport.request import Lighting
 from . import shading
 from .linking import RAYS
 from .recentring import recentre
 from .render_settings import set_bounces
+
+_BASIS = "GI Baker basis light"
 
 
 class Stage:
@@ -29,17 +30,16 @@ class Stage:
         freeze_drivers(scene, bpy.context.view_layer)
         self._world = scene.world or _black_world()
         self._darkness = _black_world()
-        self._stand_ins: dict[Any, Any] = {}
-        self._beam: Any = None
-        self.ao_distance = settings.lightmaps.ao_distance / level.meters_per_unit
+        self._stand_ins: dict[bpy.types.Object, bpy.types.Object] = {}
+        self._basis_light: bpy.types.Object | None = None
 
-        self._ghosts = self._apply_roles()
+        self._emit_only = self._apply_roles()
         self._visibility = {obj: [getattr(obj, ray) for ray in RAYS] for obj in snapshot.lod_ranks}
-        self._gains: dict[str, list[tuple[Any, float]]] = {}
+        self._gains: dict[str, list[tuple[bpy.types.NodeSocket, float]]] = {}
         for name, material in snapshot.materials.items():
             self.rewrite(name, material, level.surfaces[name].emits)
 
-        self._lights: dict[str, tuple[Any, float, bool]] = {}
+        self._lights: dict[str, tuple[bpy.types.Light, float, bool]] = {}
         for lamp in level.lamps:
             obj = snapshot.objects[lamp.source]
             if lamp.source not in self._lights:
@@ -53,48 +53,41 @@ class Stage:
         light = self.snapshot.objects[name].data
         self._lights[name] = light, light.energy, light.use_shadow
 
-    def light(
-        self,
-        lamps: Mapping[str, float],
-        bounces: int,
-        alone: bool = False,
-        shadows: bool = True,
-        sky: bool = True,
-        beam: tuple[float, ...] = (),
-    ) -> None:
-        """Turn on the given lamp objects, each scaled; unless they are `alone`, emitters and the `sky` too.
-
-        A `beam` adds a white sun that gives B = 1. It is the direction towards that, and the angle that it fills.
-        """
+    def light(self, lighting: Lighting) -> None:
+        gains = dict(lighting.lamps)
         for name, (light, energy, use_shadow) in self._lights.items():
-            light.energy = energy * lamps.get(name, 0)
-            light.use_shadow = use_shadow and shadows
+            light.energy = energy * gains.get(name, 0)
+            light.use_shadow = use_shadow and lighting.shadows
         for socket, gain in chain.from_iterable(self._gains.values()):
-            socket.default_value = 0 if alone else gain
-        world = self._world if sky and not alone else self._darkness
+            socket.default_value = gain * lighting.emitters
+        world = self._world if lighting.world else self._darkness
         if self.scene.world != world:  # even setting the same one makes Blender relate all objects anew
             self.scene.world = world
-        world.light_settings.distance = self.ao_distance
-        self._aim(beam)
-        set_bounces(self.scene, bounces)
+        if lighting.ao_distance:
+            world.light_settings.distance = lighting.ao_distance
+        self._aim(lighting.basis_light)
+        set_bounces(self.scene, lighting.bounces)
         # With one sun at most there is nothing to choose between, and the tree only takes time.
         kinds = [light.type for light, _, _ in self._lights.values() if light.energy]
-        self.scene.cycles.use_light_tree = kinds not in ([], ["SUN"]) or (any(self._gains.values()) and not alone)
+        emitting = lighting.emitters and any(self._gains.values())
+        self.scene.cycles.use_light_tree = kinds not in ([], ["SUN"]) or emitting
 
-    def links(self, link_set: int | None) -> list[tuple[Any, str]]:
+    def links(self, link_set: int | None) -> list[tuple[bpy.types.Collection, str]]:
         """The light-linking collections that the instances of a set are in, and their state in each."""
         states = () if link_set is None else self.snapshot.link_sets[link_set]
         return [(where, state) for where, state in zip(self.snapshot.link_collections, states, strict=False) if state]
 
-    def _aim(self, beam: tuple[float, ...]) -> None:
-        if self._beam:
-            bpy.data.batch_remove([self._beam, self._beam.data])
-        self._beam = beam and bpy.data.objects.new("GI Baker beam", bpy.data.lights.new("GI Baker beam", "SUN"))
-        if beam:
+    def _aim(self, basis_light: tuple[float, ...]) -> None:
+        if self._basis_light:
+            bpy.data.batch_remove([self._basis_light, self._basis_light.data])
+        self._basis_light = None
+        if basis_light:
+            *towards, angle = basis_light
+            sun = self._basis_light = bpy.data.objects.new(_BASIS, bpy.data.lights.new(_BASIS, "SUN"))
             # A wide sun's strength is what it gives head-on, which is less than all that it sends.
-            self._beam.data.angle, self._beam.data.energy = beam[3], np.pi * (1 + np.cos(beam[3] / 2)) / 2
-            self._beam.rotation_euler = Vector(beam[:3]).to_track_quat("Z", "Y").to_euler()
-            self.scene.collection.objects.link(self._beam)
+            sun.data.angle, sun.data.energy = angle, np.pi * (1 + np.cos(angle / 2)) / 2
+            sun.rotation_euler = Vector(towards).to_track_quat("Z", "Y").to_euler()
+            self.scene.collection.objects.link(sun)
 
     def show_lod(self, lod: int) -> None:
         for obj, (rank, last) in self.snapshot.lod_ranks.items():
@@ -104,14 +97,14 @@ class Stage:
                     setattr(target, ray, visible and present)
 
     def _apply_roles(self) -> set[str]:
-        """Set ray visibility, and return the materials that are worn by something that glows without casting."""
+        """Set ray visibility, and return the materials that are assigned to something that glows without casting."""
         snapshot, level = self.snapshot, self.snapshot.level
-        worn: dict[str, set[str]] = defaultdict(set)
+        assigned: dict[str, set[str]] = defaultdict(set)
         for instance in level.instances:
             for name in (instance.owner, instance.source):
-                worn[name].update(level.meshes[instance.mesh].materials)
+                assigned[name].update(level.meshes[instance.mesh].materials)
         lamp_holders = {lamp.owner for lamp in level.lamps}
-        ghosts = set()
+        emit_only = set()
         for name, obj in snapshot.objects.items():
             if obj.type == "LIGHT":
                 continue
@@ -120,36 +113,38 @@ class Stage:
             obj.visible_shadow = role.cast and role.mode != "ignore"
             if obj.visible_shadow:
                 continue
-            if role.mode != "ignore" and (name in lamp_holders or any(level.surfaces[m].emits for m in worn[name])):
-                obj[shading.GHOST] = 1.0
-                ghosts |= worn[name]
+            if role.mode != "ignore" and (name in lamp_holders or any(level.surfaces[m].emits for m in assigned[name])):
+                obj[shading.EMIT_ONLY] = 1.0
+                emit_only |= assigned[name]
                 for slot in obj.material_slots:
                     slot.material = slot.material or _clear_material()
             else:
                 for ray in RAYS:
                     setattr(obj, ray, False)
-        return ghosts
+        return emit_only
 
     def rewrite(self, name: str, material: bpy.types.Material, emits: bool) -> None:
         """Prepare a material that is as the artist made it, and that stands for the snapshot's of this name."""
-        saved, ghost = material.gi_baker, name in self._ghosts
+        saved, emit_only = material.gi_baker, name in self._emit_only
         self._gains[name] = []
         chosen = {"bounce_multiplier": saved.bounce_multiplier, "emission_multiplier": saved.emission_multiplier}
         bounce, emission = (chosen | ruled(self._settings.materials, material.name)).values()
-        if ghost and not nodes.node_tree(material):
+        if emit_only and not nodes.node_tree(material):
             material.use_nodes = True
-        if ghost or emits or bounce != 1 or any(map(nodes.transmits, nodes.used_nodes(material))):
-            self._gains[name] = [(socket, emission) for socket in shading.rewrite(material, bounce, emission, ghost)]
+        if emit_only or emits or bounce != 1 or any(map(nodes.transmits, nodes.used_nodes(material))):
+            self._gains[name] = [
+                (socket, emission) for socket in shading.rewrite(material, bounce, emission, emit_only)
+            ]
 
 
-def _black_world() -> Any:
+def _black_world() -> bpy.types.World:
     world = bpy.data.worlds.new("GI Baker darkness")
     world.use_nodes = True
     world.node_tree.nodes.clear()
     return world
 
 
-def _clear_material() -> Any:
+def _clear_material() -> bpy.types.Material:
     material = bpy.data.materials.new("GI Baker clear")
     material.use_nodes = True
     tree = material.node_tree

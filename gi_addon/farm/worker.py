@@ -3,26 +3,41 @@
 import pickle
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from distributed import get_worker
 
 from ..errors import BakeError, InputError
+from ..progress import Progress
+from ..util.arrays import Array
+
+if TYPE_CHECKING:
+    from ..cycles.session import CyclesSession
 
 # Blender must be imported and used by one thread, and Dask has several.
 _BLENDER = ThreadPoolExecutor(1)
-_loaded: dict[str, Any] = {}
 
 
-def trace(job: str, blender: str, code: str, scene: bytes, batch: bytes) -> tuple[str, str, Any]:
-    """The worker's name, its device, and the batch's values or else what is wrong. Without a device it is unfit."""
+@dataclass(frozen=True)
+class _Loaded:
+    folder: tempfile.TemporaryDirectory[str]  # of the scene's files, which go when this does
+    device: str
+    session: "CyclesSession"
+
+
+_loaded: dict[str, _Loaded] = {}  # by job
+
+
+def trace(job: str, blender: str, code: str, scene: bytes, request: bytes) -> tuple[str, str, Array | str]:
+    """The worker's name, its device, and the request's values or else what is wrong. Without a device it is unfit."""
     worker = get_worker()
-    return str(worker.name), *_BLENDER.submit(_trace, job, blender, code, scene, batch, worker.state.nthreads).result()
+    answer = _BLENDER.submit(_trace, job, blender, code, scene, request, worker.state.nthreads)
+    return str(worker.name), *answer.result()
 
 
-def _trace(job: str, blender: str, code: str, scene: bytes, batch: bytes, threads: int) -> tuple[str, Any]:
+def _trace(job: str, blender: str, code: str, scene: bytes, request: bytes, threads: int) -> tuple[str, Array | str]:
     import bpy
 
     from ..cycles.versions import own_code
@@ -32,27 +47,26 @@ def _trace(job: str, blender: str, code: str, scene: bytes, batch: bytes, thread
     if own_code() != code:
         return "", "has another version of GI Baker; install one version on both"
     try:
-        if _loaded.get("job") != job:
-            _load(job, scene, threads)
-        return _loaded["device"], pickle.loads(batch).trace(*_loaded["rig"])
+        if job not in _loaded:
+            _loaded.clear()
+            _loaded[job] = _load(scene, threads)
+        return _loaded[job].device, _loaded[job].session.answer(pickle.loads(request))
     except BakeError as error:
         return "" if isinstance(error, InputError) else "failed", f"stopped: {error}"
 
 
-def _load(job: str, scene: bytes, threads: int) -> None:
+def _load(scene: bytes, threads: int) -> _Loaded:
     import bpy
 
-    from ..cycles.meter import Meter
     from ..cycles.render_settings import prepare_scene
-    from ..cycles.stage import Stage
+    from ..cycles.session import CyclesSession
     from ..scene import properties
     from ..scene.snapshot import take_snapshot
     from . import packing
 
     if not hasattr(bpy.types.Scene, "gi_baker"):
         properties.register()
-    _loaded.clear()
-    _loaded["folder"] = folder = tempfile.TemporaryDirectory(prefix="gi-farm-", ignore_cleanup_errors=True)
+    folder = tempfile.TemporaryDirectory(prefix="gi-farm-", ignore_cleanup_errors=True)
     archive, settings, layer, instances, allow_scripts = pickle.loads(scene)
     packing.unpack(archive, Path(folder.name), allow_scripts)
     level = bpy.context.scene
@@ -64,4 +78,4 @@ def _load(job: str, scene: bytes, threads: int) -> None:
     snapshot = take_snapshot(level, view_layer, settings)
     if len(snapshot.level.instances) != instances:
         raise BakeError("it sees other objects than this machine does; apply what needs a simulation's cache")
-    _loaded.update(job=job, device=device.name, rig=(Stage(level, snapshot, settings), Meter(level)))
+    return _Loaded(folder, device.name, CyclesSession(level, snapshot, settings, Progress(lambda step: None)))

@@ -1,4 +1,4 @@
-"""Look around each site with rays: how large a patch fits, where walls are, and whether it is buried."""
+"""Look around each sample point with rays: how large a patch fits, where walls are, and if it is in a solid."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,7 +17,8 @@ from .samples import SamplePoints
 STEPS = np.array([(1, 0), (0, 1), (1, 1), (-1, 1), (-1, 0), (0, -1), (-1, -1), (1, -1)], np.int8)
 _UPWARDS = unit(np.array([(0.1, 0.2, 1), (1, 0.4, 0.8), (-0.4, 1, 0.8), (-1, -0.4, 0.8), (0.4, -1, 0.8)]))
 _PROBES = np.array([(0, 0), (1, 1), (-1, 1), (-1, -1), (1, -1)], np.float32) / 2
-_LID = 0.1  # steps
+# In steps to the next sample. Larger catches decals that float higher, and wrongly invalidates narrow gaps.
+_LID = 0.1
 _WALL = 0.3  # a surface that is met more obliquely than this cosine is a slope, not a wall
 
 
@@ -25,34 +26,41 @@ _WALL = 0.3  # a surface that is met more obliquely than this cosine is a slope,
 class AdjustedSamples:
     patches: Patches
     walls: Array  # (n, 8) distance to the nearest opaque wall along each of STEPS
-    buried: Array  # (n,) inside other geometry, with no way out within its own patch
-    tight: Array  # (n,) and that geometry is closed, or lies right on top
+    invalid: Array  # (n,) inside other geometry, with no way out within its own patch
+    enclosed: Array  # (n,) and that geometry is closed, or lies right on top
+
+    def take(self, rows: Array) -> "AdjustedSamples":
+        return AdjustedSamples(self.patches.take(rows), self.walls[rows], self.invalid[rows], self.enclosed[rows])
+
+    def put(self, rows: Array, other: "AdjustedSamples") -> None:
+        self.patches.position[rows], self.patches.axes[rows] = other.patches.position, other.patches.axes
+        self.walls[rows], self.invalid[rows], self.enclosed[rows] = other.walls, other.invalid, other.enclosed
 
     def unseen(self, brightness: Array, beside: Array | float, rows: Array | slice = slice(None)) -> Array:
-        """Which buried points are dark next to the light `beside` them; one that is lit is in a tent or a room."""
+        """Which invalid points are dark next to the light `beside` them. A lit one is in an outward-facing room."""
         # Some light gets in even there, under an edge or between faces that coincide.
-        return self.buried[rows] & (brightness <= np.where(self.tight[rows], 0.5, 0.05) * beside + 1e-9)
+        return self.invalid[rows] & (brightness <= np.where(self.enclosed[rows], 0.5, 0.05) * beside + 1e-9)
 
 
-def settle(level: Level, sites: SamplePoints, blockers: Callable[[int], RayScene]) -> AdjustedSamples:
-    """`blockers` gives the geometry that is present while an LOD level is lit."""
-    position, axes = sites.position.copy(), np.empty_like(sites.axes)
-    walls, (buried, tight) = np.empty((len(sites), 8), np.float32), np.empty((2, len(sites)), bool)
-    lod = np.array([instance.lod_level for instance in level.instances])[sites.instance]
+def adjust_samples(level: Level, points: SamplePoints, rays_at: Callable[[int], RayScene]) -> AdjustedSamples:
+    """`rays_at` gives the geometry that is present while one LOD is lit."""
+    position, axes = points.position.copy(), np.empty_like(points.axes)
+    walls, (invalid, enclosed) = np.empty((len(points), 8), np.float32), np.empty((2, len(points)), bool)
+    lod = np.array([instance.lod_level for instance in level.instances])[points.instance]
 
     def work(rays: RayScene, rows: Array) -> None:
-        position[rows] += _safe_lift(rays, position[rows], sites.lift[rows])
-        patches = Patches(position[rows], sites.normal[rows], sites.axes[rows])
+        position[rows] += _safe_lift(rays, position[rows], points.lift[rows])
+        patches = Patches(position[rows], points.normal[rows], points.axes[rows])
         view = _look(rays, patches)
-        depth = 2 * (level.clearances[sites.instance[rows]] + length(sites.lift[rows]))
-        _escape(rays, patches, view, depth, sites.instance[rows])
-        position[rows], buried[rows], tight[rows] = patches.position, view.buried, view.tight
+        depth = 2 * (level.clearances[points.instance[rows]] + length(points.lift[rows]))
+        _escape(rays, patches, view, depth, points.instance[rows])
+        position[rows], invalid[rows], enclosed[rows] = patches.position, view.invalid, view.enclosed
         axes[rows] = patches.axes * view.room[..., None]
         walls[rows] = np.where(view.wall, view.distance, np.inf)
 
     for group in members(lod):
-        in_threads(partial(work, blockers(int(lod[group[0]]))), (group[rows] for rows in slices(len(group), 2**15)))
-    return AdjustedSamples(Patches(position, sites.normal, axes), walls, buried, tight)
+        in_threads(partial(work, rays_at(int(lod[group[0]]))), (group[rows] for rows in slices(len(group), 2**15)))
+    return AdjustedSamples(Patches(position, points.normal, axes), walls, invalid, enclosed)
 
 
 @dataclass(frozen=True)
@@ -60,8 +68,8 @@ class _View:
     distance: Array  # (n, 8)
     wall: Array  # (n, 8)
     back: Array  # (n, 8) an opaque back face
-    buried: Array  # (n,)
-    tight: Array  # (n,)
+    invalid: Array  # (n,)
+    enclosed: Array  # (n,)
     room: Array  # (n, 2)
 
 
@@ -86,27 +94,27 @@ def _look(rays: RayScene, patches: Patches) -> _View:
     hits = rays.cast(np.repeat(patches.position, 8, axis=0), _directions(patches).reshape(-1, 3))
     opaque = ~rays.see_through[hits.triangle]
     back = (opaque & (hits.facing > 0)).reshape(-1, 8)
-    tight = (back & rays.solid[hits.triangle].reshape(-1, 8)).sum(axis=1) >= 2
+    enclosed = (back & rays.solid[hits.triangle].reshape(-1, 8)).sum(axis=1) >= 2
     # Under a decal or a rug there is no room to look in, and no light.
     lids = _lids(rays, patches)
-    tight |= lids[:, 0]
-    buried = tight.copy()
+    enclosed |= lids[:, 0]
+    invalid = enclosed.copy()
 
     # Cloth shows its back on some sides; a box without a bottom shows it on all, and overhead.
-    rows = np.flatnonzero(~buried & (back.sum(axis=1) >= 6))
+    rows = np.flatnonzero(~invalid & (back.sum(axis=1) >= 6))
     normal = patches.normal[rows]
     tangent = perpendicular(normal)
     upwards = combine(_UPWARDS, np.stack([tangent, np.cross(normal, tangent), normal], axis=1))
     above = rays.cast(np.repeat(patches.position[rows], len(_UPWARDS), axis=0), upwards.reshape(-1, 3))
     covered = ((above.facing > 0) & ~rays.see_through[above.triangle]).reshape(-1, len(_UPWARDS))
-    buried[rows] = back[rows].sum(axis=1) + covered.sum(axis=1) >= 8 + len(_UPWARDS) - 2
+    invalid[rows] = back[rows].sum(axis=1) + covered.sum(axis=1) >= 8 + len(_UPWARDS) - 2
     wall = opaque & (np.abs(hits.facing) > _WALL)
     return _View(
         hits.distance.reshape(-1, 8),
         wall.reshape(-1, 8),
         back,
-        buried,
-        tight,
+        invalid,
+        enclosed,
         _room(patches, hits) * ~lids.any(axis=1, keepdims=True),
     )
 
@@ -120,12 +128,12 @@ def _lids(rays: RayScene, patches: Patches) -> Array:
 
 
 def _escape(rays: RayScene, patches: Patches, view: _View, depth: Array, instance: Array) -> None:
-    """Move buried points, in place, to where part of their own patch lies in the open."""
+    """Move invalid points, in place, to where part of their own patch lies in the open."""
     steps = _step_lengths(patches)
-    exits = np.where(view.back & view.buried[:, None], view.distance / steps, np.inf)
+    exits = np.where(view.back & view.invalid[:, None], view.distance / steps, np.inf)
     for _ in range(3):
         way = exits.argmin(axis=1)
-        rows = np.flatnonzero(view.buried & (exits.min(axis=1) <= 0.5))
+        rows = np.flatnonzero(view.invalid & (exits.min(axis=1) <= 0.5))
         way = way[rows]
         exits[rows, way] = np.inf
         stuck = patches.take(rows)
@@ -134,7 +142,7 @@ def _escape(rays: RayScene, patches: Patches, view: _View, depth: Array, instanc
         outside = _look(rays, Patches(moved, stuck.normal, stuck.axes))
         # The way out may lead past the surface's own edge, to the daylight side of a wall.
         below = rays.cast(moved, -stuck.normal, depth[rows] + travel / 2)
-        good = ~outside.buried & (rays.instance[below.triangle] == instance[rows])
+        good = ~outside.invalid & (rays.instance[below.triangle] == instance[rows])
         patches.position[rows[good]] = moved[good]
         for name, values in vars(outside).items():
             getattr(view, name)[rows[good]] = values[good]

@@ -1,7 +1,9 @@
 """A bilateral filter over linked texels, guided by position, normal and radiance.
 
 Linked texels trade equal amounts, so the sum over each linked region never changes, and nothing
-passes between charts or through walls.
+passes between charts or through walls. Its growing reach and its use of variance follow Dammertz et al.,
+"Edge-Avoiding À-Trous Wavelet Transform for Fast Global Illumination Filtering" (2010), and Schied et al.,
+"Spatiotemporal Variance-Guided Filtering" (2017).
 """
 
 import numpy as np
@@ -9,10 +11,11 @@ import numpy as np
 from ..geometry.patches import Patches
 from ..util.arrays import Array, dot
 
-# Rounds reach 1, 2, 4 and 8 texels. In each, differences of so many standard deviations pass for noise.
+# Rounds reach 1, 2, 4 and 8 texels. In each, differences of so many standard deviations pass for noise:
+# more is smoother, and blurs faint shadows.
 _TOLERANCES = (2.0, 1.5, 1.2, 1.0)
 _SLOPE, _BEND = 4, 16  # how much leaving the plane, and turning the normal, weaken a link
-_DECAY = 0.6
+_DECAY = 0.6  # how far the variance is taken to fall as texels mix; at 1, later rounds would stop too soon
 
 
 def local_mean(values: Array, links: Array) -> Array:

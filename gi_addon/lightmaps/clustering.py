@@ -1,4 +1,8 @@
-"""Order vertex light so that each 4×4 block of a texture holds similar values, as Saber's engine does."""
+"""Order vertex light so that each 4×4 block of a texture holds similar values, which BC6H then keeps.
+
+The idea is from Kozlov and Gridnev, "Enabling Real-Time Light Baking Workflows in Saber Engine with AMD Radeon Rays
+Library".
+"""
 
 from collections import defaultdict
 from functools import partial
@@ -15,7 +19,7 @@ def cluster_order(features: Array) -> Array:
     """A permutation of (n, k) features in which each run of 16 is alike.
 
     Groups are halved along their principal axis, at a multiple of 16, until one block is left.
-    Equal features keep their order, which the live bake relies on.
+    Equal features keep their order.
     """
     order, groups = np.arange(len(features)), {len(features): [np.zeros(1, int)]}
     # Each round has groups of only a few sizes, and those of one size are halved together.

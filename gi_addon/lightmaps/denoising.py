@@ -14,8 +14,10 @@ from ..util.threads import in_threads
 from .bilateral import bilateral, linked_pairs, variance_of_halves, variance_of_neighbours
 
 ImageFilter = Callable[[Array, Array], Array]  # (colour, normal) images to a colour image
+Network = Callable[[], AbstractContextManager[ImageFilter]]
+Filter = Callable[[Array, Array], tuple[Array, Array]]  # as `Denoiser`
 
-_APRON = 6
+_APRON = 6  # texels of mirrored margin; more hide the region's edge from the network, in a larger image
 _TOGETHER = 2**15  # texels that are filtered at once, which then stay in the processor's cache
 # On small or thin regions the network is no better than the bilateral filter, and far slower.
 _SMALLEST, _SPARSEST = 600, 6
@@ -26,7 +28,7 @@ class Denoiser:
     patches: Patches
     xy: Array
     links: Array
-    network: Callable[[], AbstractContextManager[ImageFilter]] | None = None
+    network: Network | None = None
 
     def __call__(self, halves: Array, others: Array) -> tuple[Array, Array]:
         """Denoise the mean of one or two independent (n, c) estimates, and (n, k) others that vary with it."""

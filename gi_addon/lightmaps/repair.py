@@ -1,20 +1,20 @@
-"""Fill buried texels, which filtering would otherwise drag out as a dark halo."""
+"""Fill the texels that lie inside geometry, which filtering would otherwise drag out as a dark halo."""
 
 import numpy as np
 
-from ..encodings.layers.field import Field
+from ..encodings.layers.field import LightField
 from ..util.arrays import Array
 from .adjustment import STEPS, AdjustedSamples
 
-_RINGS = 3
+_RINGS = 3  # texels deep; more serve coarser mips, and carry light further under a wall
 _EDGEWISE = np.flatnonzero((STEPS == 0).any(axis=1))
 _SAME_SIDE = 4  # neighbours this many times brighter than the darkest lie beyond the wall
 
 
-def fill_buried(field: Field, settled: AdjustedSamples, neighbours: Array) -> int:
-    """Give the buried texels near open ones those neighbours' values, in place. Returns how many."""
-    brightness = field["light"].sum(axis=1)
-    known, waiting, filled = ~settled.buried, np.flatnonzero(settled.buried), 0
+def fill_invalid(field: LightField, samples: AdjustedSamples, neighbours: Array) -> int:
+    """Give the invalid texels near open ones those neighbours' values, in place. Returns how many."""
+    brightness = field.irradiance.sum(axis=1)
+    known, waiting, filled = ~samples.invalid, np.flatnonzero(samples.invalid), 0
     for ring in range(_RINGS):
         around = neighbours[:, waiting]
         usable = (around >= 0) & known[around]
@@ -22,11 +22,11 @@ def fill_buried(field: Field, settled: AdjustedSamples, neighbours: Array) -> in
         brightest = np.where(usable, brightness[around], 0).max(axis=0)
         # One that touches the open only at a corner waits, in case the wall's other side is nearer.
         ready = usable[_EDGEWISE if ring == 0 else slice(None)].any(axis=0)
-        ready &= settled.unseen(brightness[waiting], brightest, waiting)
+        ready &= samples.unseen(brightness[waiting], brightest, waiting)
         rows, around = waiting[ready], around[:, ready]
         weights = (usable[:, ready] & (brightness[around] <= _SAME_SIDE * darkest[ready])).astype(np.float32)
         weights /= weights.sum(axis=0)
-        for values in (*field.values(), brightness):
+        for values in (*field.light_arrays(), brightness):
             values[rows] = np.einsum("kn,kn...->n...", weights, values[around])
         known[rows], waiting, filled = True, waiting[~ready], filled + len(rows)
     return filled

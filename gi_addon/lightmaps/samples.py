@@ -18,12 +18,12 @@ _ROUND, _ANGULAR = np.cos(np.radians([35, 45]))
 
 @dataclass(frozen=True)
 class SamplePoints:
-    """In tracing space, single precision."""
+    """In centred space, single precision."""
 
     position: Array  # (n, 3) just clear of the triangle
     lift: Array  # (n, 3) from there to the curved surface that smooth normals describe
     normal: Array  # (n, 3) unit shading normal
-    axes: Array  # (n, 2, 3) the steps to the next site along u and v
+    axes: Array  # (n, 2, 3) the steps to the next sample point along u and v
     tangent: Array  # (n, 4), or (n, 0) when no layer needs it
     instance: Array  # (n,)
 
@@ -49,13 +49,13 @@ def samples_on(
     `axes` (t, 2, 3) and `tangents` (t, 3, 4) are in the mesh's space.
     """
     faces = unit(area_vectors(mesh.positions.astype(np.float64))).astype(np.float32)
-    work = partial(_sites, level, mesh, copies, faces, axes.astype(np.float32), tangents)
+    work = partial(_points, level, mesh, copies, faces, axes.astype(np.float32), tangents)
     parts = in_threads(lambda rows: work(triangle[rows], weights[rows]), slices(max(len(triangle), 1), 2**15))
     columns = (np.concatenate(column, axis=1) for column in zip(*parts, strict=True))
     return SamplePoints(*(column.reshape(len(copies) * len(triangle), *column.shape[2:]) for column in columns))
 
 
-def _sites(
+def _points(
     level: Level,
     mesh: Mesh,
     copies: list[tuple[int, Array]],

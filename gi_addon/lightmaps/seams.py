@@ -16,7 +16,7 @@ from ..geometry.triangles import areas, signed_areas
 from ..util.arrays import Array, dot, flatten_onto, group_argmin, length, members, ranks, slices, unit
 
 _GAP = 0.1  # texels between edges that still meet
-_PER_TEXEL = 2
+_PER_TEXEL = 2  # points at which a seam is tied; fewer let it open between them
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Seams:
 
 @dataclass(frozen=True)
 class _Edges:
-    ends: Array  # (e, 2, 3) tracing space
+    ends: Array  # (e, 2, 3) centred space
     normals: Array  # (e, 2, 3)
     xy: Array  # (e, 2, 2)
     inwards: Array  # (e, 3) unit, in the triangle's plane
@@ -39,7 +39,7 @@ class _Edges:
     instance: Array
 
 
-def find_seams(level: Level, layout: Layout, blockers: Callable[[int], RayScene]) -> Seams:
+def find_seams(level: Level, layout: Layout, rays_at: Callable[[int], RayScene]) -> Seams:
     rims = {part: borders(part.mesh.positions, part.chart, part.uv) for part in {p.part for p in layout.placements}}
     parts = [_edges(level, placement, placement.part, rims[placement.part]) for placement in layout.placements]
     edges = _Edges(*(np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(_Edges)))
@@ -52,7 +52,7 @@ def find_seams(level: Level, layout: Layout, blockers: Callable[[int], RayScene]
     kinds = np.array([(instance.lod_level, instance.link_set) for instance in level.instances])[edges.instance]
     found = []
     for rows in members((kinds[:, 0] * (kinds[:, 1].max() + 1) + kinds[:, 1])[edge]):
-        rays = blockers(int(kinds[edge[rows[0]], 0]))
+        rays = rays_at(int(kinds[edge[rows[0]], 0]))
         points = _at(edges.ends, edge[rows], along[rows])
         tree = cKDTree(points)
         for batch in slices(len(rows), 2**16):

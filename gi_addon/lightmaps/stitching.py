@@ -1,4 +1,7 @@
-"""Close seams by least squares on the bilinear result."""
+"""Close seams by least squares on the bilinear result.
+
+The method is from Iwanicki, "Lighting Technology of The Last of Us" (2013).
+"""
 
 from collections.abc import Callable, Iterable
 
@@ -10,7 +13,7 @@ from .pixels import bilinear_taps
 from .seams import Seams
 
 _STIFFNESS = 400  # a step across a seam costs this many times as much as an equal change to a texel
-_ROUNDS = 10
+_ROUNDS = 10  # of one solve each; more close the seams that the bounds hold open
 
 
 def stitch(images: Iterable[Array], sizes: list[tuple[int, int]], seams: Seams) -> None:

@@ -33,12 +33,12 @@ def gather(
     for placement in layout.placements:
         if placement.atlas in atlases:
             copies[placement.part].append(placement)
-    sites, xys, sheets, charts, first_chart = [], [], [], [], 0
+    points, xys, sheets, charts, first_chart = [], [], [], [], 0
     for part, placements in copies.items():
         covered = rasterise(part.uv, part.size)
         matrices = [(placement.instance, placement.matrix) for placement in placements]
         axes = _texel_axes(part, placements[0].matrix)
-        sites.append(
+        points.append(
             samples_on(level, part.mesh, matrices, covered.triangle, covered.weights, axes, tangents(part.mesh))
         )
         xys.append((covered.xy + np.array([p.offset for p in placements], np.int32)[:, None]).reshape(-1, 2))
@@ -59,7 +59,7 @@ def gather(
             other = index[y + dy, x + dx]
             neighbours[number, rows] = np.where(chart[other] == chart[rows], other, -1)
         nearest.append(dilate(index[:-1, :-1]).ravel())
-    return Texels(xy, neighbours, np.concatenate(nearest)), SamplePoints.join(sites)
+    return Texels(xy, neighbours, np.concatenate(nearest)), SamplePoints.join(points)
 
 
 def dilate(index: Array) -> Array:
@@ -67,16 +67,16 @@ def dilate(index: Array) -> Array:
     return index[tuple(distance_transform_edt(index < 0, return_distances=False, return_indices=True))]
 
 
-def open_links(texels: Texels, settled: AdjustedSamples) -> Array:
+def open_links(texels: Texels, samples: AdjustedSamples) -> Array:
     """(4, n) the neighbour at each of the first four STEPS, or −1 where a wall or burial lies between."""
     links = texels.neighbours[:4].copy()
-    position = settled.patches.position
+    position = samples.patches.position
     for step, link in enumerate(links):
         a = np.flatnonzero(link >= 0)
         b = link[a]
         gap = length(position[a] - position[b])
-        closed = np.minimum(settled.walls[a, step], settled.walls[b, step + 4]) < gap
-        link[a[closed | (settled.buried[a] != settled.buried[b])]] = -1
+        closed = np.minimum(samples.walls[a, step], samples.walls[b, step + 4]) < gap
+        link[a[closed | (samples.invalid[a] != samples.invalid[b])]] = -1
     return links
 
 

@@ -10,17 +10,19 @@ import numpy as np
 from mathutils import Matrix
 
 from ..baking.plan import Plan
-from ..cycles.stage import Stage
+from ..cycles.session import CyclesSession
 from ..geometry.level import Lamp
+from ..progress import Progress
 from ..scene import nodes
 from ..scene.values import Changes, read_values, write_values
+from ..transport.request import Lighting
 from ..util.arrays import Array, length
 
 _LIKE_SCALE = np.log(1.1)  # within this an object keeps its texels
 
 
-class Editor:
-    """Owns the stage, and keeps `plan` true to it."""
+class SceneEditor:
+    """Owns the session, and keeps `plan` true to its scene."""
 
     def __init__(self, scene: bpy.types.Scene, plan: Plan) -> None:
         self.plan, self._world = plan, scene.world
@@ -42,13 +44,14 @@ class Editor:
             self._children[obj.parent].append(obj)
         # The stage rewrites materials, so edits go to untouched copies.
         self._originals = {name: material.copy() for name, material in snapshot.materials.items()}
-        self._worn = dict(snapshot.materials)
+        self._assigned = dict(snapshot.materials)
         self._anchor = bpy.data.objects.new("GI Baker anchor", None)
         # Textures may be placed by an object that is otherwise nothing to the light.
         shaded = [self._world, *snapshot.materials.values(), *bpy.data.lights]
         self._guides = {getattr(node, "object", None) for block in shaded for node in nodes.used_nodes(block)}
         self._added: set[Any] = set()
-        self.stage = Stage(scene, snapshot, plan.settings)
+        self.session = CyclesSession(scene, snapshot, plan.settings, Progress(lambda step: None))
+        self.stage = self.session.stage
 
     def apply(self, changes: Changes) -> tuple[bool, dict[int, Array]]:
         """Returns whether the light changes, and the 4×4 world-space motion of each instance that moved."""
@@ -105,7 +108,7 @@ class Editor:
         lamps = [lamp.source for lamp in self.plan.level.lamps]
         if self._names.get(obj) not in lamps:
             return
-        self.stage.light(dict.fromkeys(lamps, 1.0), 0)
+        self.stage.light(Lighting(tuple((name, 1.0) for name in lamps)))
         # A lamp has the properties of its new type only once it is fetched again.
         for part in ({path: value for path, value in values.items() if path == '["type"]'}, values):
             write_values(obj.data, part)
@@ -119,15 +122,15 @@ class Editor:
 
     def _edit_material(self, name: str, values: dict[str, Any]) -> None:
         write_values(self._originals[name], values)
-        old, new = self._worn[name], self._originals[name].copy()
+        old, new = self._assigned[name], self._originals[name].copy()
         level, label = self.plan.level, old.name
         old.user_remap(new)
         bpy.data.materials.remove(old)
-        new.name, self._worn[name] = label, new
+        new.name, self._assigned[name] = label, new
         before, surface = level.surfaces[name], nodes.describe(new)
         self.stage.rewrite(name, new, surface.emits)
-        ghostly = any(not i.cast and name in level.meshes[i.mesh].materials for i in level.instances)
-        self.outdated |= replace(surface, emits=before.emits) != before or (ghostly and surface != before)
+        emit_only = any(not i.cast and name in level.meshes[i.mesh].materials for i in level.instances)
+        self.outdated |= replace(surface, emits=before.emits) != before or (emit_only and surface != before)
 
     def _move(self, name: str, matrix: Array, motions: dict[int, Array]) -> bool:
         """Place an object, and add the motions of its instances. Returns whether the light changes."""
@@ -153,8 +156,10 @@ class Editor:
                 self._pin(child, self._placed[child.name_full])
         self._placed[name] = matrix
         self._pin(obj, matrix)
-        worn = {material for number in own for material in level.meshes[level.instances[number].mesh].materials}
-        shines = any(level.surfaces[m].emits for m in worn) or any(label in (a.owner, a.source) for a in level.lamps)
+        assigned = {material for number in own for material in level.meshes[level.instances[number].mesh].materials}
+        shines = any(level.surfaces[m].emits for m in assigned) or any(
+            label in (a.owner, a.source) for a in level.lamps
+        )
         fills = label is not None and obj.type in ("VOLUME", "CURVES", "POINTCLOUD")
         return bool(solid) or shines or fills or obj in self._guides
 
@@ -178,4 +183,4 @@ class Editor:
         level = replace(plan.level, instances=[moved(entry, n) for n, entry in enumerate(plan.level.instances)])
         vars(level)["origin"] = plan.level.origin  # the stage stays centred where it was
         layout = replace(plan.layout, placements=[moved(entry, entry.instance) for entry in plan.layout.placements])
-        self.plan = replace(plan, snapshot=replace(plan.snapshot, level=level), layout=layout, _blockers={})
+        self.plan = replace(plan, snapshot=replace(plan.snapshot, level=level), layout=layout)

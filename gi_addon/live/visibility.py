@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..baking.plan import Plan
+from ..atlas.layout import Layout
+from ..geometry.level import Level
 from ..geometry.mesh import transform_points
 from ..geometry.rays import Rays
 from ..lightmaps.pixels import first_pixels
@@ -19,7 +20,7 @@ View = dict[str, Any]  # "view" and "projection" as OpenGL's 4×4 matrices, "siz
 
 
 @dataclass(frozen=True)
-class Sightings:
+class ViewHits:
     """Where rays met lightmapped surfaces, and the vertex-lit instances that they met."""
 
     pixel: Array  # (n,) among all the atlases' pixels
@@ -27,11 +28,10 @@ class Sightings:
     vertex_lit: set[int]
 
 
-class Eye:
+class ViewRays:
     """The baked surfaces that a viewport draws. Probe-lit objects may move away, so they hide nothing."""
 
-    def __init__(self, plan: Plan) -> None:
-        level, layout = plan.level, plan.layout
+    def __init__(self, level: Level, layout: Layout) -> None:
         drawn = [(p.instance, p.part.mesh, p.matrix, p.part.uv + p.offset, p.atlas) for p in layout.placements]
         for number, instance in enumerate(level.instances):
             if instance.mode == "vertex":
@@ -48,12 +48,12 @@ class Eye:
         self._level, self._sizes = level, layout.sizes
         self._shown = lru_cache(maxsize=4)(self._without)
 
-    def look(self, views: list[View], rays: int) -> Sightings:
+    def cast(self, views: list[View], rays: int) -> ViewHits:
         """With about so many rays among all the views, and at most one for each pixel."""
         area = max(sum(view["size"][0] * view["size"][1] for view in views), 1)
         found = [hits for view in views for hits in self._trace(view, min(np.sqrt(rays / area), 1))]
         if not found:
-            return Sightings(np.empty(0, int), np.empty(0), set())
+            return ViewHits(np.empty(0, int), np.empty(0), set())
         triangle, weights, footprint = map(np.concatenate, zip(*found, strict=True))
         mapped = self._atlas[triangle] >= 0
         vertex_lit = set(np.unique(self._instance[triangle[~mapped]]).tolist())
@@ -61,7 +61,7 @@ class Eye:
         xy = uv[:, 0] + weights[:, :1] * (uv[:, 1] - uv[:, 0]) + weights[:, 1:] * (uv[:, 2] - uv[:, 0])
         size = np.array(self._sizes, int).reshape(-1, 2)[atlas]
         x, y = np.clip(xy.astype(int), 0, size - 1).T
-        return Sightings(
+        return ViewHits(
             first_pixels(self._sizes)[atlas].astype(int) + y * size[:, 0] + x, footprint[mapped], vertex_lit
         )
 

@@ -1,9 +1,10 @@
 """The passes that make up a bake's light: which lamps are on in each, and what is measured."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
-from ..geometry.level import Lamp
+from ..encodings.layers.field import Need
+from ..geometry.level import Level
 from ..settings.schema import Settings
 from .request import Lighting, Quantity
 
@@ -40,30 +41,20 @@ class Passes:
     suns: Collection[str] = ()  # lamp objects
 
     @staticmethod
-    def of(
-        settings: Settings,
-        lamps: Sequence[Lamp],
-        channels: Mapping[str, int],
-        meters_per_unit: float,
-        *,
-        directional: bool = False,
-        ao: bool = False,
-        directional_ao: bool = False,
-        mask: bool = False,
-    ) -> "Passes":
+    def of(settings: Settings, level: Level, channels: Mapping[str, int], needs: Collection[Need]) -> "Passes":
         """`channels` gives each shadowmask lamp's; one that has none is baked."""
         samples, few = settings.samples, min(settings.samples, _VISIBILITY_SAMPLES)
-        gain = settings.bake.bounce_multiplier
+        lamps, gain = level.lamps, settings.bake.bounce_multiplier
         baked = {lamp.source: 1.0 for lamp in lamps if lamp.mode in ("baked", "shadowmask")}
         lit = Lighting(tuple(entry for entry in baked.items() if entry[0] not in channels))
-        direct, indirect = Pass("Tracing direct light", "direct", samples, lit, directional), None
+        direct, indirect = Pass("Tracing direct light", "direct", samples, lit, Need.DIRECTIONAL in needs), None
         if settings.bounces and gain:
             bouncing = {lamp.source: lamp.bounce_multiplier for lamp in lamps if lamp.mode != "ignore"}
             direct = replace(direct, path_share=0.5)
             lit = Lighting(tuple(bouncing.items()), settings.bounces)
             indirect = replace(direct, label="Tracing bounces", quantity="indirect", lighting=lit)
         unlit = Lighting(world=False, emitters=False)
-        reach = replace(unlit, ao_distance=settings.lightmaps.ao_distance / meters_per_unit)
+        reach = replace(unlit, ao_distance=settings.lightmaps.ao_distance / level.meters_per_unit)
         masks = {}
         for channel in sorted(set(channels.values())):
             own = replace(unlit, lamps=tuple((name, 1.0) for name in channels if channels[name] == channel))
@@ -73,8 +64,8 @@ class Passes:
             direct,
             indirect,
             gain,
-            Pass("Tracing occlusion", "ao", few, reach, directional_ao) if ao else None,
-            masks if mask else None,
+            Pass("Tracing occlusion", "ao", few, reach, Need.AO_DIRECTIONAL in needs) if Need.AO in needs else None,
+            masks if Need.SHADOWMASK in needs else None,
             {lamp.source for lamp in lamps if lamp.kind == "SUN"},
         )
 

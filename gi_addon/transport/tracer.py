@@ -115,7 +115,8 @@ class Tracer:
                     ):
                         rows = chosen[number][part]
                         asked, lobes = patches.take(np.tile(rows, work.count)), work.directions(patches.normal[rows])
-                        own = work.samples, work.salt, *groups[group[0]].tolist()
+                        lod, links = groups[group[0]].tolist()
+                        own = work.samples, work.salt, lod, links
                         yield (number, part), self.request(work.of, asked, lobes.reshape(-1, 3), *own)
 
         with self.progress.timing("trace"):

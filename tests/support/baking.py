@@ -9,7 +9,7 @@ import bpy
 import numpy as np
 
 from gi_addon.baking import pipeline
-from gi_addon.baking.plan import make_plan
+from gi_addon.baking.planning import make_plan
 from gi_addon.decode.decoder import Bake
 from gi_addon.decode.queries import parse_queries
 from gi_addon.progress import Progress

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_matrix, diags
 
-from ..encodings.layers.field import Field
+from ..encodings.layers.field import LightField
 from ..geometry.mesh import Mesh
 from ..geometry.topology import weld
 from ..geometry.triangles import area_vectors, areas
 from ..util.arrays import Array, factorised, group_bounds, perpendicular, ranks, unique_rows, unit
 
-_MOST_DIVISIONS = 8
+_MOST_DIVISIONS = 8  # more would only refine what three vertices cannot show
 _TINY = 0.35  # of the spacing; its vertices have points enough around them
-_SMOOTHNESS = 0.002  # pull along each edge, as a share of its triangle's weight
-_BURIED = 1e-4  # weight of a buried sample; not 0, so that a wholly buried piece has a solution
+_SMOOTHNESS = 0.002  # pull along each edge, as a share of its triangle's weight; more blurs, while less rings
+_INVALID = 1e-4  # weight of an invalid sample; not 0, so that a wholly invalid piece has a solution
 
 
 @dataclass(frozen=True)
@@ -55,16 +55,17 @@ def light_vertices(mesh: Mesh, tangents: Array | None = None) -> tuple[Array, Ar
     return first, vertex.reshape(-1, 3)
 
 
-def fit(field: Field, buried: Array, points: Scatter, vertex: Array, copies: int) -> Field:
+def fit(field: LightField, invalid: Array, points: Scatter, vertex: Array, copies: int) -> LightField:
     """Values at each copy's vertices whose interpolation best matches the samples in the open.
 
-    `field` and `buried` hold the points of copy after copy, and so does the result's vertices.
+    `field` and `invalid` hold the points of copy after copy, and so does the result's vertices.
+    This is Kavan, Bargteil and Sloan, "Least Squares Vertex Baking" (2011), with a plainer regulariser.
     """
     count = int(vertex.max()) + 1
     corners = (vertex[points.triangle] + count * np.arange(copies)[:, None, None]).reshape(-1, 3)
     samples = len(corners)
     area = np.tile(points.area / points.area.mean(), copies)
-    weight = area * np.where(buried, _BURIED, 1)
+    weight = area * np.where(invalid, _INVALID, 1)
 
     def per_sample(values: Array) -> csr_matrix:
         return csr_matrix((np.ravel(values), corners.ravel(), np.arange(samples + 1) * 3), (samples, count * copies))
@@ -73,16 +74,16 @@ def fit(field: Field, buried: Array, points: Scatter, vertex: Array, copies: int
     system = blend.T @ diags(weight) @ blend
     for edge in ((1, -1, 0), (0, 1, -1), (-1, 0, 1)):
         step = per_sample(np.tile(np.array(edge, float), (samples, 1)))
-        system += step.T @ diags(_SMOOTHNESS * weight + 100 * _BURIED * _SMOOTHNESS * area) @ step
+        system += step.T @ diags(_SMOOTHNESS * weight + 100 * _INVALID * _SMOOTHNESS * area) @ step
     solver = factorised(system)
 
-    fitted = {}
-    for name, values in field.items():
+    def fitted(values: Array) -> Array:
         flat = values.reshape(samples, -1)
         solved = solver.solve(blend.T @ (flat * weight[:, None]))
         # A shadow's edge makes a fit overshoot, so a vertex stays near the range of its own samples.
         low, high = group_bounds(corners.ravel(), np.repeat(flat, 3, axis=0))
         slack = (high - low) / 2
         solved = np.clip(solved, np.where(low >= 0, np.maximum(low - slack, 0), low - slack), high + slack)
-        fitted[name] = solved.astype(np.float32).reshape(-1, *values.shape[1:])
-    return fitted
+        return solved.astype(np.float32).reshape(-1, *values.shape[1:])
+
+    return field.map(fitted)

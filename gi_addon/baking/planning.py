@@ -1,0 +1,120 @@
+"""Read a scene, unwrap it and check it: all that comes before light is traced."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import bpy
+
+from .. import limits
+from ..atlas.layout import lay_out
+from ..cycles.denoiser import choose_denoiser
+from ..cycles.lamps import measured
+from ..cycles.render_settings import prepare_scene
+from ..errors import InputError, Notice
+from ..geometry.level import Level
+from ..geometry.orientation import orientation_notices
+from ..lightmaps.shadowmask import assign_channels
+from ..probes.sources import Sources
+from ..progress import Progress
+from ..scene import variants
+from ..scene.checks import file_notices
+from ..scene.fingerprint import fingerprint
+from ..scene.snapshot import take_snapshot
+from ..scene.variant_digests import variant_digests
+from ..scene.volumes import read_sources
+from ..settings.schema import BakeSettings, Settings
+from ..settings.variants import Variant, find_variant
+from ..store.records import Fingerprint
+from ..util.cache import Cache
+from ..util.typed_json import from_json
+from .plan import Plan, lamp_records
+from .previous import previous_bake, selected_names
+
+_PLANNING = 0.08  # of the progress bar
+
+
+def make_plan(
+    scene: bpy.types.Scene,
+    view_layer: bpy.types.ViewLayer,
+    settings: Settings,
+    progress: Progress,
+    cache: Cache | None = None,
+    variant: str = "",
+    *,
+    only: Sequence[str] = (),
+    folder: Path | None = None,
+    ticked_gpus: Sequence[str] = (),
+) -> Plan:
+    """The scene is left as the `variant` of that name shows it.
+
+    With `only`, or with lightmaps off, the rest keeps the light of the bake in `folder`, if that still suits the lamps.
+    """
+    cache, denoiser = cache or Cache(), choose_denoiser(settings.lightmaps.denoise)
+    chosen = find_variant(settings.variants, variant) if variant else None
+    with progress.step("Reading the scene", "snapshot"):
+        untouched = fingerprint(scene, view_layer, asdict(chosen) if chosen else None)
+        if settings.variants:
+            untouched["levels"] = variant_digests(scene, view_layer, settings.variants)
+        # UVs and probe grids are made for all that any variant shows, so that each variant gets the same.
+        with variants.apply(scene, view_layer, variants.everything(settings.variants)):
+            device = prepare_scene(scene, view_layer, _own_device(settings), ticked_gpus)
+            snapshot = whole = take_snapshot(scene, view_layer, settings)
+            sources = read_sources(scene, view_layer, whole, settings)
+        if settings.variants:
+            variants.apply(scene, view_layer, chosen or Variant(""))
+            snapshot = take_snapshot(scene, view_layer, settings)
+        level = snapshot.level
+        level.lamps[:] = measured(level.lamps, snapshot.objects, level.meters_per_unit)
+        _require_bakeable(level, settings, sources)
+        channels, crowded = assign_channels(level)
+        only = selected_names(only, whole, sources)
+        previous, retraced = previous_bake(folder, only, settings, lamp_records(level, channels), bool(chosen))
+    if retraced:
+        only, settings = (), replace(settings, lightmaps=replace(settings.lightmaps, enabled=True))
+    with progress.step("Unwrapping", "unwrap"):
+        mapped = whole.level if settings.lightmaps.enabled else replace(level, instances=[])
+        layout = lay_out(mapped, settings, lambda done: progress.mark("Unwrapping", _PLANNING * done), cache)
+        if settings.variants and settings.lightmaps.enabled:
+            layout = layout.for_part(whole.level, level)
+    with progress.step("Checking", "check"):
+        notices = [*file_notices(scene, snapshot, settings), *orientation_notices(level), *layout.notices, *crowded]
+    if "shadowmask" in settings.layers and not channels:
+        message = "No lamp is in Shadowmask mode, so the shadowmask is empty. Set the mode of the lamps that need it."
+        notices.append(Notice("empty-shadowmask", "", message))
+    layers = tuple(dict.fromkeys((*settings.layers, *(["shadowmask"] if channels else []))))
+    return Plan(
+        settings,
+        device,
+        denoiser,
+        snapshot,
+        layout,
+        layers,
+        channels,
+        [*notices, *retraced],
+        sources,
+        from_json(Fingerprint, untouched),
+        cache,
+        chosen,
+        whole if settings.variants else None,
+        previous,
+        tuple(only) if previous else (),
+    )
+
+
+def _own_device(settings: Settings) -> BakeSettings:
+    """With a farm, this machine traces next to nothing."""
+    return replace(settings.bake, device="cpu") if settings.bake.scheduler else settings.bake
+
+
+def _require_bakeable(level: Level, settings: Settings, sources: Sources) -> None:
+    probes = sources or any(instance.ao_volume for instance in level.instances)
+    if not probes and not settings.lightmaps.enabled:
+        raise InputError("There is nothing to bake: lightmaps are off, and the scene has no volume or point cloud")
+    if not probes and not any(instance.baked for instance in level.instances):
+        reasons = [f"{i.owner!r}: it is animated or probe-lit" for i in level.instances if i.mode == "probe"]
+        reasons += [f"{name!r}: {reason}" for name, reason in level.left_out.items()]
+        why = "; ".join(reasons[:3]) or "it has no faces, or is not the kind of file that its name says"
+        raise InputError(f"There is nothing to bake in the scene ({why})")
+    triangles = sum(len(level.meshes[i.mesh]) for i in level.instances if i.mode == "vertex")
+    limits.require(triangles, limits.VERTEX_TRIANGLES, "vertex-lit triangles", "make some objects probe-lit")
