@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import bpy
 
@@ -13,7 +12,7 @@ from .render_settings import neutralise
 
 
 @contextmanager
-def alone(world: bpy.types.World, *objects: Any) -> Iterator[Meter]:
+def alone(world: bpy.types.World | None, *objects: bpy.types.Object) -> Iterator[Meter]:
     """The world and objects are copies, and are removed afterwards."""
     home, scene = bpy.context.scene, bpy.data.scenes.new("GI Baker alone")
     scene.render.engine, scene.world, scene.frame_current = "CYCLES", world, home.frame_current

@@ -33,14 +33,14 @@ def file_digest(path: Path) -> str:
 class BlockDigests:
     def __init__(self, depsgraph: bpy.types.Depsgraph) -> None:
         self._scene, self._view_layer = depsgraph.scene_eval, depsgraph.view_layer_eval
-        self._shaded: dict[Any, tuple[str, list[Any]]] = {}
-        self._images: dict[Any, str] = {}
+        self._shaded: dict[bpy.types.ID, tuple[str, list[bpy.types.Node]]] = {}
+        self._images: dict[bpy.types.Image, str] = {}
 
-    def struct(self, struct: Any, depth: int = 0) -> list[Any]:
-        kind: Any = type(struct)
+    def struct(self, struct: bpy.types.bpy_struct, depth: int = 0) -> list[object]:
+        kind: type[bpy.types.bpy_struct] = type(struct)
         return [self._value(getattr(struct, name), depth + 1) for name in _counted(kind)]
 
-    def shaded(self, block: bpy.types.ID) -> tuple[str, list[Any]]:
+    def shaded(self, block: bpy.types.ID) -> tuple[str, list[bpy.types.Node]]:
         """A material's, world's or light's digest, and the nodes by which it asks about its object."""
         if block not in self._shaded:
             output = nodes.output_node(block)
@@ -55,14 +55,14 @@ class BlockDigests:
             self._shaded[block] = own, [node for node in used if node.bl_idname in ASKING and not node.mute]
         return self._shaded[block]
 
-    def named_property(self, holder: Any, name: str) -> Any:
+    def named_property(self, holder: bpy.types.bpy_struct | None, name: str) -> object:
         """As an Attribute node finds it."""
         try:
             return holder and self._value(holder[name] if name in holder else holder.path_resolve(name), 0)
         except (ValueError, TypeError):
             return None
 
-    def _node(self, node: bpy.types.Node, places: dict[Any, int]) -> list[Any]:
+    def _node(self, node: bpy.types.Node, places: dict[bpy.types.Node | bpy.types.NodeTree, int]) -> list[object]:
         group = getattr(node, "node_tree", None)
         inner = [n for n in group.nodes if n.type == "GROUP_OUTPUT"] if group and not node.mute else []
         sockets = [
@@ -81,7 +81,7 @@ class BlockDigests:
         where = places.get(node.id_data), group and places.get(group)
         return [node.bl_idname, where, sockets, links, outputs, self.struct(node), node.mute or self._beyond(node)]
 
-    def _beyond(self, node: bpy.types.Node) -> Any:
+    def _beyond(self, node: bpy.types.Node) -> object:
         """What a node reads from outside itself and its object."""
         scene = self._scene
         if node.type == "TEX_IES":
@@ -100,7 +100,8 @@ class BlockDigests:
             return scene.frame_float, scene.render.fps, scene.render.fps_base
         return None if node.bl_idname in SELF_CONTAINED or node.bl_idname in ASKING else unknown()
 
-    def _value(self, value: Any, depth: int) -> Any:
+    def _value(self, value: Any, depth: int) -> object:
+        """Of any property."""
         if value is None or isinstance(value, bool | int | float | str):
             return value
         if isinstance(value, set):
@@ -119,7 +120,7 @@ class BlockDigests:
 
     def _image(self, image: bpy.types.Image) -> str:
         if image not in self._images:
-            parts: list[Any] = self.struct(image)
+            parts = self.struct(image)
             parts += [(p.tile_number, hashlib.sha256(p.packed_file.data).hexdigest()) for p in image.packed_files]
             parts += [(path.name if image.source != "FILE" else "", file_digest(path)) for path in files_of(image)]
             if image.source in ("SEQUENCE", "MOVIE"):
@@ -135,7 +136,7 @@ class BlockDigests:
 
 
 @cache
-def _counted(kind: Any) -> list[str]:
+def _counted(kind: type[bpy.types.bpy_struct]) -> list[str]:
     """The properties of a type that may affect light. Of other add-ons' properties, Cycles reads its own alone."""
     harmless = [name for base, names in HARMLESS.items() if issubclass(kind, base) for name in names.split()]
     prefixes = tuple(name for name in harmless if name.endswith("_"))

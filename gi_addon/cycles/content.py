@@ -9,7 +9,6 @@ import os
 from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import bpy
 import numpy as np
@@ -18,6 +17,7 @@ from ..scene.evaluation import with_render_depsgraph
 from ..scene.meshes import read
 from ..scene.snapshot import link_states
 from ..transport.cached import SceneDigests
+from ..util.arrays import Array
 from ..util.memo import digest
 from .block_digests import BlockDigests, file_digest, unknown
 from .inputs import UNDRAWN
@@ -41,8 +41,8 @@ class _Reader:
         self._names = {obj: name for name, obj in stage.snapshot.objects.items()}
         linked = (c for obj in bpy.data.objects for c in _linking(obj) if c)
         self._links = {collection: link_states(collection) for collection in dict.fromkeys(linked)}
-        self._objects: dict[Any, str] = {}
-        self._shapes: dict[Any, str] = {}
+        self._objects: dict[bpy.types.Object, str] = {}
+        self._shapes: dict[tuple[int, bpy.types.ID], str] = {}
 
     def read(self) -> SceneDigests:
         scene, blocks = self._depsgraph.scene_eval, self._blocks
@@ -64,15 +64,19 @@ class _Reader:
         link_sets = [digest(collections, states) for states in self._snapshot.link_sets]
         return SceneDigests(digest(sorted(surfaces)), sky, by_name, link_sets)
 
-    def _placed(self, entry: Any, assigned: list[Any]) -> str:
+    def _placed(
+        self, entry: bpy.types.DepsgraphObjectInstance, assigned: list[bpy.types.Material | bpy.types.Light]
+    ) -> str:
         """An instance, with all that its materials can ask about it."""
         pair = [entry.object, *([entry.parent] if entry.is_instance else [])]
         looks = [block and self._blocks.shaded(block) for block in assigned]
-        found: list[Any] = [[look and look[0] for look in looks], *map(self._object, pair)]
+        found: list[object] = [[look and look[0] for look in looks], *map(self._object, pair)]
         found += [self._answer(node, entry, pair) for look in filter(None, looks) for node in look[1]]
         return digest(np.array(entry.matrix_world), found)
 
-    def _answer(self, node: bpy.types.Node, entry: Any, pair: list[Any]) -> Any:
+    def _answer(
+        self, node: bpy.types.Node, entry: bpy.types.DepsgraphObjectInstance, pair: list[bpy.types.Object]
+    ) -> object:
         """What a node learns of an instance, beyond its object's properties and its geometry."""
         if node.type == "OBJECT_INFO":
             return entry.random_id, entry.object.name, entry.object.color[:]
@@ -111,7 +115,7 @@ class _Reader:
             return unknown()
         data = obj.data
         if (key := (data.as_pointer(), obj.original.data)) not in self._shapes:
-            parts: list[Any] = [self._blocks.struct(data)]
+            parts: list[object] = [self._blocks.struct(data)]
             beveled = any(modifier.type == "BEVEL" for modifier in obj.original.modifiers)
             for layer in sorted(data.attributes, key=lambda layer: layer.name):
                 if layer.name in _TOPOLOGY or not layer.name.startswith("."):
@@ -129,11 +133,11 @@ class _Reader:
         return self._shapes[key]
 
 
-def _linking(obj: bpy.types.Object) -> tuple[Any, Any]:
+def _linking(obj: bpy.types.Object) -> tuple[bpy.types.Collection, bpy.types.Collection]:
     return obj.light_linking.receiver_collection, obj.light_linking.blocker_collection
 
 
-def _mesh_arrays(data: Any, before: Any) -> list[Any]:
+def _mesh_arrays(data: bpy.types.Mesh, before: bpy.types.Mesh) -> list[object]:
     """All but its attributes. Generated coordinates come from the mesh `before` its modifiers, or from another."""
     source = before.texco_mesh or before
     keys = source.shape_keys
@@ -154,7 +158,7 @@ def _beyond_python(modifier: bpy.types.Modifier) -> bool:
     return modifier.type == "FLUID" and modifier.fluid_type == "DOMAIN"
 
 
-def _values_of(layer: Any) -> Any:
+def _values_of(layer: bpy.types.Attribute) -> Array | str | None:
     if not len(layer.data) or layer.data_type == "STRING":  # Cycles reads no text
         return None
     fields = [entry for entry in layer.data[0].bl_rna.properties if entry.identifier in ("value", "vector", "color")]

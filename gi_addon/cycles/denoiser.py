@@ -4,7 +4,6 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import _cycles
 import bpy
@@ -59,7 +58,7 @@ def open_image_denoise() -> Iterator[Callable[[Array, Array], Array]]:
         bpy.data.batch_remove(added)
 
 
-def _compositor(scene: bpy.types.Scene, added: list[Any]) -> list[Any]:
+def _compositor(scene: bpy.types.Scene, added: list[bpy.types.ID]) -> list[bpy.types.Node]:
     """Make the scene's output a Denoise node. Returns the image nodes of its colour, normal and albedo."""
     if bpy.app.version >= (5, 0):
         tree = scene.compositing_node_group = bpy.data.node_groups.new("GI Baker denoise", "CompositorNodeTree")
@@ -81,7 +80,7 @@ def _compositor(scene: bpy.types.Scene, added: list[Any]) -> list[Any]:
     return sources
 
 
-def _image(pixels: Array) -> Any:
+def _image(pixels: Array) -> bpy.types.Image:
     height, width, _ = pixels.shape
     image = bpy.data.images.new("GI Baker denoise", width, height, float_buffer=True, is_data=True)
     image.pixels.foreach_set(np.dstack([pixels, np.ones((height, width))]).astype(np.float32).ravel())

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import bpy
 import numpy as np
@@ -22,7 +21,7 @@ _SHAPE = ("type", "shape", "size", "size_y", "spread", "shadow_soft_size", "angl
 _OWN = ("OBJECT_INFO", "ATTRIBUTE", "NEW_GEOMETRY", "TEX_COORD", "SCRIPT")  # nodes that may tell copies apart
 
 
-def measured(lamps: list[Lamp], objects: Mapping[str, Any], meters_per_unit: float) -> list[Lamp]:
+def measured(lamps: list[Lamp], objects: Mapping[str, bpy.types.Object], meters_per_unit: float) -> list[Lamp]:
     """The lamps, each with its `gain`. One that varies with direction gets the mean over all that it sends."""
     gains: dict[str, tuple[float, ...]] = {}
     found = []
@@ -39,7 +38,7 @@ def measured(lamps: list[Lamp], objects: Mapping[str, Any], meters_per_unit: flo
     return found
 
 
-def _gain(lamp: Lamp, original: Any, distance: float) -> tuple[float, ...]:
+def _gain(lamp: Lamp, original: bpy.types.Object, distance: float) -> tuple[float, ...]:
     """Its light at strength 1 in white, over that of a lamp of the same shape with no nodes."""
     shaded, plain = original.data.copy(), bpy.data.lights.new("GI Baker lamp", original.data.type)
     for name in _SHAPE[1:]:

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, Literal
+from typing import Literal
 
 import bpy
 import numpy as np
@@ -20,9 +20,9 @@ from .linking import RAYS, set_link_state
 # the paths over the patch. It overlaps only later pixels, whose own triangles are drawn over it.
 _CORNERS = np.array([[-0.5, -0.5], [1.5, -0.5], [-0.5, 1.5]], np.float32)
 _NAME = "GI Baker meter"
-_WIDTH = 512
+_WIDTH = 512  # of the meter's image; a request's noise depends on it
 _ABOVE_HORIZON = 0.002  # at exactly 90°, rounding decides whether Cycles lights a lobe at all
-_PASSES: dict[str, dict[str, Any]] = {
+_PASSES: dict[str, dict[str, object]] = {
     "direct": {"type": "DIFFUSE", "pass_filter": {"DIRECT"}},
     "indirect": {"type": "DIFFUSE", "pass_filter": {"INDIRECT"}},
     "light": {"type": "DIFFUSE", "pass_filter": {"DIRECT", "INDIRECT"}},
@@ -30,7 +30,7 @@ _PASSES: dict[str, dict[str, Any]] = {
     "environment": {"type": "ENVIRONMENT"},  # the world's radiance, in the direction of a patch's position
 }
 
-Links = Sequence[tuple[Any, str]]  # light-linking collections, and the meter's state in each
+Links = Sequence[tuple[bpy.types.Collection, str]]  # light-linking collections, and the meter's state in each
 
 
 class Meter:
@@ -123,7 +123,7 @@ def _jitter_span() -> float:
     return span or 1
 
 
-def _material(*kinds: str) -> tuple[Any, list[Any]]:
+def _material(*kinds: str) -> tuple[bpy.types.Material, list[bpy.types.Node]]:
     """A material with these nodes, then an output, then the image node that a bake writes to."""
     material = bpy.data.materials.new(_NAME)
     material.use_nodes = True
@@ -134,7 +134,7 @@ def _material(*kinds: str) -> tuple[Any, list[Any]]:
     return material, nodes
 
 
-def _bake(obj: bpy.types.Object, **what: Any) -> None:
+def _bake(obj: bpy.types.Object, **what: object) -> None:
     view_layer = bpy.context.view_layer
     view_layer.update()
     # A real selection, since a context override is not safe beside other threads: see scene/context.py.
@@ -170,7 +170,7 @@ def _triangles(patches: Patches, lobes: Array, span: float) -> tuple[Array, Arra
     return corners, unit(lobes + facing * np.maximum(_ABOVE_HORIZON - dot(lobes, facing), 0)[:, None])
 
 
-def _fill(mesh: Any, patches: Patches, lobes: Array, width: int, height: int, span: float) -> None:
+def _fill(mesh: bpy.types.Mesh, patches: Patches, lobes: Array, width: int, height: int, span: float) -> None:
     """Give an empty mesh a triangle for each patch."""
     count = len(patches)
     corners, raised, uv = (np.empty((count, *shape), np.float32) for shape in ((3, 3), (3,), (3, 2)))

@@ -5,11 +5,12 @@ modifiers compute.
 """
 
 from collections import defaultdict
-from typing import Any
+from collections.abc import Sequence
 
 import bpy
 import numpy as np
 
+from ..geometry.level import Instance, Lamp
 from ..scene.anchoring import object_nodes, world_place
 from ..scene.evaluation import evaluated_alone
 from ..scene.snapshot import Snapshot, link_states
@@ -18,13 +19,13 @@ from .linking import RAYS, set_link_state
 from .shading import EMIT_ONLY
 
 
-def recentre(scene: bpy.types.Scene, snapshot: Snapshot) -> dict[Any, Any]:
+def recentre(scene: bpy.types.Scene, snapshot: Snapshot) -> dict[bpy.types.Object, bpy.types.Object]:
     """Returns the empty that stands in for each instancer."""
     # The live bake keeps spare copies of materials, to apply edits to.
     level, root, used = snapshot.level, scene.collection, object_nodes(spare=True)
     _restore_places(scene, used, level.origin)
     states = {collection: link_states(collection) for collection in snapshot.link_collections}
-    placed: list[Any] = [*level.instances, *level.lamps]
+    placed: list[Instance | Lamp] = [*level.instances, *level.lamps]
     instancers = {snapshot.objects[entry.owner] for entry in placed if entry.owner != entry.source}
     instancers |= {obj for obj in snapshot.top_level if obj.instance_type != "NONE"}
     tinted = any(node.type == "OBJECT_INFO" for node in used)
@@ -54,7 +55,7 @@ def recentre(scene: bpy.types.Scene, snapshot: Snapshot) -> dict[Any, Any]:
     return stand_ins
 
 
-def _stand_in(objects: list[Any], color: Any, origin: Array) -> Any:
+def _stand_in(objects: list[bpy.types.Object], color: Sequence[float], origin: Array) -> bpy.types.Object:
     stand_in = bpy.data.objects.new("GI Baker stage", None)
     stand_in.location, stand_in.color, stand_in.instance_type = -origin, color, "COLLECTION"
     stand_in.instance_collection = bpy.data.collections.new("GI Baker stage")
@@ -63,7 +64,7 @@ def _stand_in(objects: list[Any], color: Any, origin: Array) -> Any:
     return stand_in
 
 
-def _restore_places(scene: bpy.types.Scene, used: list[Any], origin: Array) -> None:
+def _restore_places(scene: bpy.types.Scene, used: list[bpy.types.Node], origin: Array) -> None:
     """Add the origin back to every place in the world that a node tells."""
     outputs = list(filter(None, map(world_place, used)))
     guides = {output.node.object for output in outputs if output.node.type == "TEX_COORD"}

@@ -12,7 +12,9 @@ _SOURCES = ("EMISSION", "GROUP", "GROUP_INPUT", "MIX_SHADER", "ADD_SHADER", "RER
 _FAINT = 1e-3  # the weight of a shader that is there for its emission alone; Cycles drops closures below 1e-5
 
 
-def rewrite(material: bpy.types.Material, bounce: float, emission: float, emit_only: bool) -> list[Any]:
+def rewrite(
+    material: bpy.types.Material, bounce: float, emission: float, emit_only: bool
+) -> list[bpy.types.NodeSocket]:
     """Turn glass into tinted transparency, and apply the multipliers.
 
     With `emit_only`, objects that have the EMIT_ONLY property keep only the material's emission.
@@ -44,7 +46,7 @@ def rewrite(material: bpy.types.Material, bounce: float, emission: float, emit_o
     return gains
 
 
-def own_trees(tree: bpy.types.NodeTree) -> list[Any]:
+def own_trees(tree: bpy.types.NodeTree) -> list[bpy.types.NodeTree]:
     """The tree and private copies of its groups, which other materials may share."""
     trees = [tree]
     for node in tree.nodes:
@@ -57,9 +59,9 @@ def own_trees(tree: bpy.types.NodeTree) -> list[Any]:
 class _Editor:
     def __init__(self, tree: bpy.types.NodeTree) -> None:
         self._tree = tree
-        self._glows: set[Any] = set()  # Principled nodes that only give light
+        self._glows: set[bpy.types.Node] = set()  # Principled nodes that only give light
 
-    def add(self, kind: str, *inputs: Any, **properties: Any) -> Any:
+    def add(self, kind: str, *inputs: Any, **properties: str) -> bpy.types.NodeSocket:
         """A new node's output. An input is a value, None, an output, or another input to copy."""
         node = self._tree.nodes.new(f"ShaderNode{kind}")
         for name, value in properties.items():
@@ -78,7 +80,7 @@ class _Editor:
         """Whether a shader node only gives light, or passes other shaders on."""
         return node.type in _SOURCES or node in self._glows
 
-    def strengths(self, node: bpy.types.Node) -> list[Any]:
+    def strengths(self, node: bpy.types.Node) -> list[bpy.types.NodeSocket]:
         """The inputs that scale a node's emission."""
         if node.type == "PRINCIPLED_VOLUME":
             return [node.inputs["Emission Strength"], node.inputs["Blackbody Intensity"]]
@@ -86,7 +88,7 @@ class _Editor:
             return [node.inputs["Emission Strength"]]
         return [node.inputs["Strength"]] if node.type == "EMISSION" else []
 
-    def emit_only_flag(self) -> Any:
+    def emit_only_flag(self) -> bpy.types.NodeSocket:
         return self.add("Attribute", attribute_type="INSTANCER", attribute_name=EMIT_ONLY).node.outputs[2]
 
     def simplify(self, node: bpy.types.Node) -> None:
@@ -127,7 +129,7 @@ class _Editor:
         self._fix(node, {"Transmission Weight": 0, "Emission Strength": 0, "Alpha": 1})
         self._redirect(targets, shader)
 
-    def _glow(self, node: bpy.types.Node) -> Any:
+    def _glow(self, node: bpy.types.Node) -> bpy.types.NodeSocket:
         """A Principled node's emission alone."""
         inputs = node.inputs
         if not any(nodes.may_differ(inputs[layer], 0) for layer in ("Coat Weight", "Sheen Weight")):
@@ -147,9 +149,9 @@ class _Editor:
             node.inputs[name].default_value = value
 
     @staticmethod
-    def _targets(node: bpy.types.Node) -> list[Any]:
+    def _targets(node: bpy.types.Node) -> list[bpy.types.NodeSocket]:
         return [link.to_socket for link in node.outputs[0].links if not link.is_muted]
 
-    def _redirect(self, targets: list[Any], shader: Any) -> None:
+    def _redirect(self, targets: list[bpy.types.NodeSocket], shader: bpy.types.NodeSocket) -> None:
         for socket in targets:
             self._tree.links.new(shader, socket)

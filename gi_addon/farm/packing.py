@@ -6,7 +6,6 @@ import tempfile
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import bpy
 
@@ -47,7 +46,7 @@ def unpack(data: bytes, folder: Path, allow_scripts: bool) -> None:
             holder.filepath = str(folder / paths[key])
 
 
-def _references() -> Iterator[tuple[str, Any, Path, list[Path]]]:
+def _references() -> Iterator[tuple[str, bpy.types.ID | bpy.types.Node, Path, list[Path]]]:
     """Whatever has a `filepath`: a name that lasts, itself, that path, and the files that it stands for."""
     for kind in ("libraries", *KINDS):
         for block in getattr(bpy.data, kind):

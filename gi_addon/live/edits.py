@@ -3,20 +3,24 @@
 import json
 from collections import defaultdict
 from dataclasses import replace
-from typing import Any
+from typing import TypeVar
 
 import bpy
 import numpy as np
 from mathutils import Matrix
 
+from ..atlas.layout import Placement
 from ..baking.plan import Plan
 from ..cycles.session import CyclesSession
-from ..geometry.level import Lamp
+from ..geometry.level import Instance, Lamp
 from ..progress import Progress
 from ..scene import nodes
 from ..scene.values import Changes, read_values, write_values
 from ..transport.request import Lighting
 from ..util.arrays import Array, length
+from ..util.typed_json import JsonObject
+
+Placed = TypeVar("Placed", Instance, Placement)
 
 _LIKE_SCALE = np.log(1.1)  # within this an object keeps its texels
 
@@ -49,7 +53,7 @@ class SceneEditor:
         # Textures may be placed by an object that is otherwise nothing to the light.
         shaded = [self._world, *snapshot.materials.values(), *bpy.data.lights]
         self._guides = {getattr(node, "object", None) for block in shaded for node in nodes.used_nodes(block)}
-        self._added: set[Any] = set()
+        self._added: set[bpy.types.Object] = set()
         self.session = CyclesSession(scene, snapshot, plan.settings, Progress(lambda step: None))
         self.stage = self.session.stage
 
@@ -104,7 +108,7 @@ class SceneEditor:
         self.plan.level.lamps.append(Lamp(name, name, name, mode="baked", bounce_multiplier=1, **blank))  # type: ignore[arg-type]
         self.stage.adopt_lamp(name)
 
-    def _edit_lamp(self, obj: bpy.types.Object, values: dict[str, Any]) -> None:
+    def _edit_lamp(self, obj: bpy.types.Object, values: JsonObject) -> None:
         lamps = [lamp.source for lamp in self.plan.level.lamps]
         if self._names.get(obj) not in lamps:
             return
@@ -114,13 +118,13 @@ class SceneEditor:
             write_values(obj.data, part)
         self.stage.adopt_lamp(self._names[obj])
 
-    def _set_lamp_mode(self, obj: bpy.types.Object, values: dict[str, Any]) -> None:
+    def _set_lamp_mode(self, obj: bpy.types.Object, values: JsonObject) -> None:
         lamps, name = self.plan.level.lamps, self._names.get(obj)
         # Which lamps get a shadowmask channel, and so lose their direct light, depends on all of them.
         self.outdated |= "shadowmask" in (values["mode"], *(lamp.mode for lamp in lamps if lamp.source == name))
         lamps[:] = [replace(lamp, **values) if lamp.source == name else lamp for lamp in lamps]
 
-    def _edit_material(self, name: str, values: dict[str, Any]) -> None:
+    def _edit_material(self, name: str, values: JsonObject) -> None:
         write_values(self._originals[name], values)
         old, new = self._assigned[name], self._originals[name].copy()
         level, label = self.plan.level, old.name
@@ -177,7 +181,7 @@ class SceneEditor:
     def _move_instances(self, motions: dict[int, Array]) -> None:
         plan = self.plan
 
-        def moved(entry: Any, number: int) -> Any:
+        def moved(entry: Placed, number: int) -> Placed:
             return replace(entry, matrix=motions[number] @ entry.matrix) if number in motions else entry
 
         level = replace(plan.level, instances=[moved(entry, n) for n, entry in enumerate(plan.level.instances)])

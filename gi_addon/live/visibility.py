@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -16,7 +16,12 @@ from ..util.arrays import Array, length, unit
 _LAYERS = 6  # of glass and leaves that a ray looks through
 _REACH = 24  # texels around a hit, at most, that one ray stands for
 
-View = dict[str, Any]  # "view" and "projection" as OpenGL's 4×4 matrices, "size" in pixels, "hidden" objects
+
+class View(TypedDict):
+    view: list[list[float]]  # OpenGL's 4×4 matrices
+    projection: list[list[float]]
+    size: list[int]  # in pixels
+    hidden: list[str]  # objects
 
 
 @dataclass(frozen=True)
