@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import bpy
 
-from ..scene.colors import working_space
-from ..store.color_spaces import WorkingSpace
+from ..scene.colors import read_working_space
 from ..store.folder import variant_name
 from ..store.records import Manifest, Stats, VariantRecord, settings_record
 from ..store.writer import SCENE
@@ -13,7 +12,7 @@ from .plan import Plan
 
 
 def blank_manifest(plan: Plan) -> Manifest:
-    settings, report, space = plan.settings, plan.check_report(), WorkingSpace(**working_space())
+    settings, report, space = plan.settings, plan.check_report(), read_working_space()
     lightmaps = replace(
         settings.lightmaps, texels_per_meter=plan.layout.density, layers=plan.layers, denoise=plan.denoiser
     )

@@ -1,7 +1,7 @@
 """Read a scene, unwrap it and check it: all that comes before light is traced."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import bpy
@@ -25,9 +25,7 @@ from ..scene.variant_digests import variant_digests
 from ..scene.volumes import read_sources
 from ..settings.schema import BakeSettings, Settings
 from ..settings.variants import Variant, find_variant
-from ..store.records import Fingerprint
 from ..util.cache import Cache
-from ..util.typed_json import from_json
 from .plan import Plan, lamp_records
 from .previous import previous_bake, selected_names
 
@@ -53,7 +51,7 @@ def make_plan(
     cache, denoiser = cache or Cache(), choose_denoiser(settings.lightmaps.denoise)
     chosen = find_variant(settings.variants, variant) if variant else None
     with progress.step("Reading the scene", "snapshot"):
-        untouched = fingerprint(scene, view_layer, asdict(chosen) if chosen else None)
+        untouched = fingerprint(scene, view_layer, chosen)
         if settings.variants:
             untouched["levels"] = variant_digests(scene, view_layer, settings.variants)
         # UVs and probe grids are made for all that any variant shows, so that each variant gets the same.
@@ -93,7 +91,7 @@ def make_plan(
         channels,
         [*notices, *retraced],
         sources,
-        from_json(Fingerprint, untouched),
+        untouched,
         cache,
         chosen,
         whole if settings.variants else None,

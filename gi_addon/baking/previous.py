@@ -8,7 +8,7 @@ import bpy
 from ..errors import InputError, Notice
 from ..geometry.level import LampRecord
 from ..probes.sources import Sources
-from ..scene.colors import working_space
+from ..scene.colors import read_working_space
 from ..scene.snapshot import GEOMETRY, Snapshot
 from ..settings.names import as_spelled
 from ..settings.schema import Settings
@@ -48,7 +48,7 @@ def previous_bake(
         return None, []
     if not (only or old.manifest.sheets):
         return None, []
-    if not (reason := why_not_kept(old.manifest, lamps, working_space()["color_space"])):
+    if not (reason := why_not_kept(old.manifest, lamps, read_working_space().color_space)):
         return old, []
     if not (settings.lightmaps.enabled or old.manifest.sheets):
         return None, []

@@ -37,7 +37,7 @@ class BlockDigests:
         self._images: dict[bpy.types.Image, str] = {}
 
     def struct(self, struct: bpy.types.bpy_struct, depth: int = 0) -> list[object]:
-        kind: type[bpy.types.bpy_struct] = type(struct)
+        kind: Any = type(struct)  # one of Blender's classes
         return [self._value(getattr(struct, name), depth + 1) for name in _counted(kind)]
 
     def shaded(self, block: bpy.types.ID) -> tuple[str, list[bpy.types.Node]]:

@@ -64,8 +64,8 @@ class _Editor:
     def add(self, kind: str, *inputs: Any, **properties: str) -> bpy.types.NodeSocket:
         """A new node's output. An input is a value, None, an output, or another input to copy."""
         node = self._tree.nodes.new(f"ShaderNode{kind}")
-        for name, value in properties.items():
-            setattr(node, name, value)
+        for name, setting in properties.items():
+            setattr(node, name, setting)
         for socket, value in zip(node.inputs, inputs, strict=False):
             if getattr(value, "is_output", True) is False:
                 live = [link for link in value.links if not link.is_muted]
