@@ -148,6 +148,7 @@ def test_the_same_scene_gives_the_same_files(level, baked, tmp_path):
         assert (tmp_path / "again" / name).read_bytes() == (baked / name).read_bytes()
 
 
+@pytest.mark.slow
 def test_every_format_bakes_and_one_failure_stops_no_other(scene, tmp_path):
     build.box()
     bpy.ops.export_scene.gltf(filepath=str(tmp_path / "a.glb"))
@@ -223,6 +224,7 @@ def test_a_write_that_fails_keeps_the_last_bake(scene, baked, tmp_path):
 @pytest.mark.parametrize(
     ("victim", "sent", "status"), [("command", "INT", 130), ("command", "KILL", -9), ("worker", "KILL", 1)]
 )
+@pytest.mark.slow
 def test_after_a_signal_the_last_bake_is_whole_and_no_worker_is_left(level, baked, victim, sent, status):
     before = contents(baked)
     arguments = ["bake", level, "--out", baked, "--set", "bake.samples=60000"]
@@ -252,6 +254,7 @@ def test_after_a_signal_the_last_bake_is_whole_and_no_worker_is_left(level, bake
     assert not (baked / ".gi-work").exists()
 
 
+@pytest.mark.slow
 def test_a_job_closes_after_an_interrupt_within_popen(level, tmp_path):
     with BakeSequence(SceneFile(level), tmp_path / "out") as sequence:
         job = sequence.job

@@ -87,6 +87,7 @@ def test_one_alone(town, tmp_path):
     assert manifest["instances"] == town[1]["siege"].manifest["instances"]
 
 
+@pytest.mark.slow
 def test_unknown_names(town, tmp_path):
     with pytest.raises(InputError, match="'Castle'"):
         gi_addon.bake(town[0] / "town.blend", tmp_path / "out", {"variants": [{"name": "a", "hide": ["Castle"]}]})
