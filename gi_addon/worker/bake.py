@@ -6,7 +6,8 @@ from dataclasses import replace
 import bpy
 
 from ..baking import pipeline
-from ..baking.plan import Plan, make_plan
+from ..baking.plan import Plan
+from ..baking.planning import make_plan
 from ..cycles.versions import programs
 from ..errors import InputError, Notice
 from ..jobs.events import CheckReport, Send
@@ -17,18 +18,17 @@ from ..settings.loading import resolve
 from ..settings.schema import Settings, is_remote
 from ..store.folder import target_folder
 from ..util.cache import Cache
-from ..util.typed_json import from_json
 
 
 def bake(task: BakeTask, ticked_gpus: Sequence[str], send: Send) -> None:
     progress = Progress(send)
     plan = load_plan(task.scene, ticked_gpus, progress, task)
-    send(from_json(CheckReport, plan.report()))
+    send(plan.check_report())
     pipeline.bake(bpy.context.scene, plan, task.staging, progress)
 
 
 def check(task: CheckTask, ticked_gpus: Sequence[str], send: Send) -> CheckReport:
-    report = from_json(CheckReport, load_plan(task.scene, ticked_gpus, Progress(send)).report())
+    report = load_plan(task.scene, ticked_gpus, Progress(send)).check_report()
     send(report)
     return report
 

@@ -14,25 +14,26 @@ import numpy as np
 from ..jobs.events import LiveLayout, LiveLight, LiveOutdated, LiveStatus, Send
 from ..jobs.live import BAKE, INBOX, light_name
 from ..jobs.tasks import LiveTask
-from ..live.refining import Update
-from ..live.relighting import Relighter
+from ..live.bake import LiveBake, Update
 from ..progress import Progress
 from ..util.typed_json import JsonObject
 from .bake import load_plan
+
+_IDLE_SECONDS = 0.02  # between looks at the inbox; shorter answers an edit sooner, and wakes more often
 
 
 def live(task: LiveTask, ticked_gpus: Sequence[str], folder: Path, send: Send) -> NoReturn:
     progress = Progress(send)
     plan = load_plan(task.scene, ticked_gpus, progress)
-    relighter = Relighter(bpy.context.scene, plan, folder / BAKE, progress)
-    send(LiveLayout(tuple(relighter.sizes)))
+    bake = LiveBake(bpy.context.scene, plan, folder / BAKE, progress)
+    send(LiveLayout(tuple(bake.sizes)))
     work: Iterator[Update] = iter(())
     received, converged_at, numbers = 0, 0, count()
     for messages in _inbox(folder / INBOX):
         if messages:
-            relighter.hear(reduce(_merged, messages))
-            received, work = received + len(messages), relighter.work()
-            if relighter.editor.outdated:
+            bake.receive(**reduce(_merged, messages))
+            received, work = received + len(messages), bake.work()
+            if bake.editor.outdated:
                 send(LiveOutdated())
         if update := next(work, None):
             if update.light:
@@ -44,7 +45,7 @@ def live(task: LiveTask, ticked_gpus: Sequence[str], folder: Path, send: Send) -
             converged_at = received
             send(LiveStatus(received, "Converged", 1.0, finished=True))
         else:
-            time.sleep(0.02)
+            time.sleep(_IDLE_SECONDS)
     raise AssertionError("the inbox never ends")
 
 
