@@ -56,10 +56,8 @@ def cache_folder(folder: Path) -> Path:
 
 
 # TEMPORARY(store): use BakeWriter.seal
-def seal(staging: Path, manifest: Manifest | JsonObject) -> None:
+def seal(staging: Path, manifest: Manifest) -> None:
     """Finish a staging folder whose files are written. After this it is a whole bake."""
-    if isinstance(manifest, dict):  # TEMPORARY(store): use BakeWriter.seal
-        manifest = from_json(Manifest, manifest)
     # A copy of another bake does not inherit what befell that one's folder.
     warnings = tuple(warning for warning in manifest.warnings if warning.code not in (_UNFINISHED.code, _BACKED_UP))
     old: set[str] = set()

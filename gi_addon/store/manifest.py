@@ -16,7 +16,7 @@ from ..util.typed_json import JsonError, JsonObject, from_json
 from . import records
 
 NAME = "manifest.json"
-FORMAT = records.FORMAT  # TEMPORARY(store): records.Manifest fills in its own format and version
+FORMAT = records.FORMAT
 VERSION = records.VERSION
 
 Manifest = dict[str, Any]  # TEMPORARY(store): use records.Manifest
@@ -121,17 +121,6 @@ def _has_our_scene(folder: Path) -> bool:
 
 def write_manifest(path: Path, manifest: JsonObject) -> None:
     path.write_text(json.dumps(manifest, indent=1, ensure_ascii=False, allow_nan=False), encoding="utf-8")
-
-
-def file_entries(manifest: Manifest) -> Iterator[tuple[dict[str, Any], str]]:  # TEMPORARY(store): use files()
-    """Each (table, key) whose value is a file's relative path."""
-    yield manifest, "scene"
-    for image in filter(None, (*manifest["atlases"], manifest["vertex_lightmap"])):
-        yield from ((image["layers"], layer) for layer in image["layers"])
-        if "repaired" in image:
-            yield image, "repaired"
-    yield from ((entry, "file") for entry in (*manifest["volumes"], *manifest["probes"]))
-    yield from ((entry, "file") for entry in (*manifest.get("props", ()), *manifest.get("figures", ())))
 
 
 def baked_variants(folder: Path, manifest: Manifest) -> dict[str, Path]:  # TEMPORARY(store): use BakeFolder

@@ -6,14 +6,6 @@ from pathlib import Path
 from ..dynamic import occlusion
 from ..dynamic.occlusion import Prop
 from ..util.arrays import Array
-from .folder import probes_name
-from .probes import Entry, write_arrays
-
-
-# TEMPORARY(store): use BakeWriter.prop
-def write_prop(prop: Prop, instances: list[Entry], folder: Path, number: int) -> Entry:
-    file = write_arrays({"values": prop.values}, folder, probes_name("prop", number))
-    return {"file": file, "center": prop.center.tolist(), "size": prop.size.tolist(), "instances": instances}
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Volumes and point clouds in a bake folder: an entry in the manifest, and arrays in a .npz."""
+"""TEMPORARY(store): use BakeFolder.volume and .cloud, and Volume.payload."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,13 +9,12 @@ import numpy as np
 from ..dynamic import atmosphere, propagation
 from ..dynamic.atmosphere import Sky
 from ..dynamic.transfer import Transfer
-from ..encodings.probes import STORED, luminance_cube
+from ..encodings.probes import STORED
 from ..probes import cloud, visibility
 from ..probes.cloud import Cloud
 from ..probes.grid import Grid
 from ..probes.volume import State, Volume
 from ..util.arrays import Array
-from .folder import probes_name
 from .manifest import inside
 
 Entry = dict[str, Any]
@@ -23,35 +22,6 @@ Entry = dict[str, Any]
 _VOLUME_ARRAYS = ("values", "state", "offset", "visibility", "maps", "behind")
 _CLOUD_ARRAYS = ("positions", "values", "tetrahedra", "neighbours", "hull")
 _TRANSFER_ARRAYS = ("row", "fixed", "bounce", "open")
-
-
-# TEMPORARY(store): use BakeWriter.volume
-def write_volume(volume: Volume, folder: Path, number: int) -> Entry:
-    grid, counts = volume.grid, np.bincount(volume.state, minlength=len(State))
-    arrays = {name: getattr(volume, name) for name in _VOLUME_ARRAYS} | volume.more
-    file = write_arrays(arrays, folder, probes_name("volume", number))
-    return {
-        "name": volume.name,
-        "kind": volume.kind,
-        "encoding": volume.encoding,
-        "file": file,
-        "bytes": (folder / file).stat().st_size,
-        "center": grid.center.tolist(),
-        "axes": grid.axes.T.tolist(),
-        "size": grid.size.tolist(),
-        "resolution": list(grid.resolution),
-        "scale": luminance_cube.scale(volume.values) if volume.encoding == "luminance_cube" else 1.0,
-        "priority": volume.priority,
-        "blend": volume.blend,
-        "fallback": volume.fallback,
-        "counts": {state.name.lower(): int(counts[state]) for state in State} | {"visibility": len(volume.maps)},
-    }
-
-
-# TEMPORARY(store): use BakeWriter.cloud
-def write_cloud(probes: Cloud, folder: Path, number: int) -> Entry:
-    file = write_arrays({name: getattr(probes, name) for name in _CLOUD_ARRAYS}, folder, probes_name("cloud", number))
-    return {"name": probes.name, "file": file, "count": len(probes.positions), "tetrahedra": len(probes.tetrahedra)}
 
 
 # TEMPORARY(store): use BakeFolder.volume
@@ -115,12 +85,6 @@ def read_cloud(entry: Entry, folder: Path) -> Cloud:
     require(probes.neighbours, (tetrahedra, 4), tetrahedra)
     require(probes.hull, (len(probes.hull), 3), count)
     return probes
-
-
-def write_arrays(arrays: dict[str, Any], folder: Path, file: str) -> str:
-    (folder / file).parent.mkdir(exist_ok=True)
-    np.savez(folder / file, **arrays)
-    return file
 
 
 def read_arrays(entry: Entry, folder: Path, names: Iterable[str] | None = None) -> dict[str, Array]:

@@ -47,10 +47,6 @@ def relight_bake(bake: BakeFolder, out: BakeWriter, sky: Sky, suns: Sequence[Sun
     return replace(rest, volumes=tuple(volumes), warnings=tuple(warnings), variants=(), relit=described)
 
 
-def relightable(folder: Path) -> None:  # TEMPORARY(store): use require_relightable
-    require_relightable(BakeFolder(folder))
-
-
 # TEMPORARY(store): use relight_bake
 def relight(folder: Path, staging: Path, sky: Sky, suns: Sequence[Sun], space: JsonObject) -> JsonObject:
     return to_json(relight_bake(BakeFolder(folder), BakeWriter(staging), sky, suns, WorkingSpace(**space)))
