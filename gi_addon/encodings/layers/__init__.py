@@ -1,12 +1,12 @@
 """Lightmap layers. Each is a module with the interface of `Layer`."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 from ...util.arrays import Array
 from ..colors import ColorChange
 from . import ao, ao_directional, dominant, irradiance, rnm, sh, shadowmask
-from .field import Need, Shading, from_dict
+from .field import LightField, Need, Shading
 from .storage import Preference, Texel
 
 
@@ -23,7 +23,7 @@ class Layer(Protocol):
     # floats roughness and channel (the one that the user looks at, or −1).
     GLSL: str
 
-    def encode(self, field: Any) -> Array:  # TEMPORARY(export): the field is a LightField
+    def encode(self, field: LightField) -> Array:
         """(n, channels) values to store."""
 
     def decode(self, values: Array, shading: Shading) -> Array:
@@ -45,9 +45,6 @@ LAYERS: dict[str, Layer] = {
     "sh": sh,
     "shadowmask": shadowmask,
 }
-
-for _layer in LAYERS.values():  # TEMPORARY(export): use LightField
-    setattr(_layer, "encode", lambda field, encode=_layer.encode: encode(from_dict(field)))  # noqa: B010
 
 
 def needs_of(layers: Iterable[str]) -> frozenset[Need]:

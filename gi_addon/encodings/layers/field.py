@@ -9,24 +9,22 @@ Arrays have one row per point, and vectors are in world space.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from enum import StrEnum
+from enum import Enum, auto
 
 import numpy as np
 
 from ...util.arrays import Array, perpendicular, unit
 
-Field = dict[str, Array]  # TEMPORARY(export): use LightField
 
-
-class Need(StrEnum):  # TEMPORARY(export): use the members, not their strings
+class Need(Enum):
     """The parts of a `LightField` that a layer can ask for."""
 
-    IRRADIANCE = "light"
-    DIRECTIONAL = "light_lateral"
-    AO = "ao"
-    AO_DIRECTIONAL = "ao_lateral"
-    SHADOWMASK = "mask"
-    TANGENT = "tangent"
+    IRRADIANCE = auto()
+    DIRECTIONAL = auto()
+    AO = auto()
+    AO_DIRECTIONAL = auto()
+    SHADOWMASK = auto()
+    TANGENT = auto()
 
 
 @dataclass(frozen=True)
@@ -102,17 +100,6 @@ class LightField:
     def _map_all(self, change: Callable[[Array], Array]) -> "LightField":
         light, frame = self.map(change), self.frame
         return replace(light, frame=frame and Frame(change(frame.normal), change(frame.tangent)))
-
-
-def from_dict(given: Field | LightField) -> LightField:  # TEMPORARY(export): use LightField
-    if isinstance(given, LightField):
-        return given
-    light, ao = (
-        Directional(given[f"{name}_lateral"], given[f"{name}_ambient"]) if f"{name}_lateral" in given else None
-        for name in ("light", "ao")
-    )
-    frame = Frame(given["normal"], given["tangent"]) if "normal" in given else None
-    return LightField(given["light"], light, given.get("ao"), ao, given.get("mask"), frame)
 
 
 @dataclass(frozen=True)
