@@ -1,77 +1,68 @@
-"""Error against time, beside Blender's own bakes: `python -m benchmarks.equal_error [sponza] [race_track]`.
+"""Error against time, beside Blender's own bake of everything joined. Converged bakes are kept in out/benchmarks."""
 
-The converged bakes are kept in out/benchmarks.
-"""
-
-import sys
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
 
-import bpy
+import bpy  # noqa: F401  (Cycles, which the plan imports, comes with it)
 import numpy as np
 
-from gi_addon.baking.plan import Plan, make_plan
-from gi_addon.baking.tracing import Tracer
-from gi_addon.cycles.stage import Stage
-from gi_addon.lightmaps.texels import gather
-from gi_addon.progress import Progress
-from gi_addon.scene import properties
-from gi_addon.settings.loading import resolve
-from gi_addon.store.exr import read_exr
+from gi_addon.baking.plan import Plan
+from gi_addon.lightmaps.sampler import LevelSampler
+from gi_addon.lightmaps.texel_set import TexelSet
 from gi_addon.util.arrays import Array, luminance
 
-from .common import OUT, scene_path, stages, table, timed_bake
-from .joined import Rebuilt, denoised, preparing
+from .common import OUT, Overrides, arguments, lightmaps, scene_path, stages, table, timed_bake
+from .joined import Joined, denoised, preparing
+from .reference import Reference, planned
 
-DENSITIES = {"sponza": 8, "race_track": 3}
-OURS, THEIRS, CONVERGED = (16, 64), (16, 64), 768
-COLUMNS = 24
-QUIET = Progress(lambda step: None)
-JOINED, DENOISED = "Joined", "Joined and denoised"
+DENSITIES = {"sponza": 8, "race_track": 3}  # texels a metre; any other scene gets Sponza's
+PATHS, CONVERGED = (16, 64), 768
+OURS, JOINED, DENOISED = "GI Baker", "Joined", "Joined and denoised"
 
-
-def settings(name: str, samples: int) -> dict[str, object]:
-    lightmaps = {"texels_per_meter": DENSITIES[name], "atlas_size": 4096}
-    return {"bake": {"samples": samples, "bounces": 4, "device": "cpu"}, "lightmaps": lightmaps}
+Curves = dict[str, list[tuple[float, float]]]  # seconds and error of each run, by side
 
 
-def planned(name: str, samples: int = 1) -> Plan:
-    bpy.ops.wm.open_mainfile(filepath=str(scene_path(name)))
-    return make_plan(bpy.context.scene, bpy.context.view_layer, resolve([settings(name, samples)]), QUIET)
+@dataclass(frozen=True)
+class Case:
+    scene: Path
+    settings: Overrides
+    columns: int  # of the atlas, on which the error is judged
+
+    def plan(self) -> Plan:
+        return planned(self.scene, self.settings, cache=OUT / f"plans_{self.scene.stem}")
 
 
-def ours(name: str, samples: int) -> tuple[Array, float, str]:
+def ours(case: Case, samples: int) -> tuple[Array, float, str]:
     """The lightmap, the seconds and the stages.
 
     Stitching is timed, but its changes are no noise and the baselines make none, so the lightmap is without.
     """
-    manifest, seconds = timed_bake(scene_path(name), name, settings(name, samples))
-    plain, _ = timed_bake(scene_path(name), name, settings(name, samples) | {"lightmaps.stitch": False}, cached=True)
-    light = read_exr(OUT / name / plain["atlases"][0]["layers"]["irradiance"], ("R", "G", "B"))
-    return light, seconds, stages(manifest)
+    name, settings = f"equal_{case.scene.stem}", {**case.settings, "bake.samples": samples}
+    manifest, seconds = timed_bake(case.scene, name, settings)
+    plain, _ = timed_bake(case.scene, name, settings, {"lightmaps.stitch": False}, cached=True)
+    return lightmaps(name, plain)[0], seconds, stages(manifest)
 
 
-def references(name: str) -> dict[str, Array]:
+def references(case: Case) -> dict[str, Array]:
     """Two converged bakes of some columns of texels, for each side.
 
     Each side has its own, so that neither is blamed for sampling a texel elsewhere than the other.
     """
-    plan = planned(name)
-    path, (width, height) = OUT / f"{name}_converged_{plan.layout.digest[:8]}.npz", plan.layout.sizes[0]
+    plan = case.plan()
+    path = OUT / f"{case.scene.stem}_converged_{case.columns}_{plan.layout.digest[:8]}.npz"
     if not path.exists():
-        columns, joined = np.linspace(0, width, COLUMNS + 2).astype(int)[1:-1], Rebuilt(plan, join=True)
+        width, height = plan.layout.sizes[0]
+        columns, joined = np.linspace(0, width, case.columns + 2).astype(int)[1:-1], Joined(plan)
         theirs = np.stack([joined.columns(columns, CONVERGED, seed) for seed in (1, 2)])
-        plan = planned(name, CONVERGED)
-        texels, sites = gather(plan.level, plan.layout, range(1), plan.tangents)
-        settled, index = plan.settle(sites), np.full((height, width), -1)
-        index[texels.xy[:, 1], texels.xy[:, 0]] = np.where(settled.buried, -1, np.arange(len(sites)))
+        plan = case.plan()
+        texels, index = TexelSet(LevelSampler(plan.level), plan.layout, range(1)), np.full((height, width), -1)
+        index[*texels.texels.xy.T[::-1]] = np.arange(len(texels))
         y, x = np.nonzero((index[:, columns] >= 0) & (theirs[0, ..., 3] > 0))
-        rows, stage, own = index[y, columns[x]], Stage(bpy.context.scene, plan.snapshot, plan.settings), []
-        for seed in (1, 2):
-            seeded = replace(plan, settings=resolve([settings(name, CONVERGED), {"bake.seed": seed}]))
-            field = Tracer(seeded, stage, QUIET).field(settled.patches.take(rows), sites.instance[rows], None, False)
-            own.append(field["light"])
-        np.savez(path, y=y, x=columns[x], ours=luminance(np.array(own)), theirs=luminance(theirs[:, y, x, :3]))
+        adjusted = texels.part(index[y, columns[x]])[1]
+        valid = np.flatnonzero(~adjusted.invalid)
+        y, x, patches, reference = y[valid], x[valid], adjusted.patches.take(valid), Reference(plan)
+        own = np.array([reference.at(patches, patches.normal, CONVERGED, seed=seed) for seed in (1, 2)])
+        np.savez(path, y=y, x=columns[x], ours=luminance(own), theirs=luminance(theirs[:, y, x, :3]))
     return dict(np.load(path))
 
 
@@ -96,11 +87,11 @@ def time_to(wanted: float, runs: list[tuple[float, float]], fixed: float) -> tup
     return fixed + float(np.exp(np.interp(-np.log(wanted), -errors, work))), bool(np.log(wanted) > errors[0])
 
 
-def compare(name: str) -> dict[str, list[tuple[float, float]]]:
-    fixed, curves, rows = preparing(scene_path(name), join=True), {JOINED: [], DENOISED: [], "GI Baker": []}, []
-    converged = references(name)
-    joined = Rebuilt(plan := planned(name), join=True)
-    for samples in THEIRS:
+def compare(case: Case) -> Curves:
+    fixed, converged, joined = preparing(case.scene), references(case), Joined(case.plan())
+    curves: Curves = {OURS: [], JOINED: [], DENOISED: []}
+    rows, ratios = [], []
+    for samples in PATHS:
         pixels, seconds = joined.bake(samples)
         clean, filtering = denoised(pixels)
         curves[JOINED].append((fixed + seconds, error(pixels, converged, "theirs")))
@@ -108,27 +99,19 @@ def compare(name: str) -> dict[str, list[tuple[float, float]]]:
         told = f"open, join and unwrap {fixed:.1f}, trace {seconds:.1f}"
         rows += [(JOINED, samples, *curves[JOINED][-1], told)]
         rows += [(DENOISED, samples, *curves[DENOISED][-1], f"{told}, denoise {filtering:.1f}")]
-    if len(plan.layout.placements) > 1:
-        apart = preparing(scene_path(name), join=False)
-        pixels, seconds = Rebuilt(planned(name), join=False).bake(THEIRS[0])
-        # Its materials may vary by object, which a joined mesh's cannot; its noise is the joined bake's.
-        curves["Object by object"] = [(apart + seconds, curves[JOINED][0][1])]
-        told = f"open and unwrap {apart:.1f}, trace {seconds:.1f}"
-        rows.append(("Object by object", THEIRS[0], *curves["Object by object"][0], told))
-    ratios = []
-    for samples in OURS:
-        light, seconds, told = ours(name, samples)
-        curves["GI Baker"].append((seconds, reached := error(light, converged, "ours")))
-        rows.append(("GI Baker", samples, seconds, reached, told))
+    for samples in PATHS:
+        light, seconds, told = ours(case, samples)
+        curves[OURS].append((seconds, reached := error(light, converged, "ours")))
+        rows.append((OURS, samples, seconds, reached, told))
         others = [time_to(reached, curves[side], fixed) for side in (JOINED, DENOISED)]
-        ratios.append((samples, reached, *(f"{'~' * beyond}{time / seconds:.2g}" for time, beyond in others)))
-    title = f"{name}, judged on {len(converged['x']):,} texels"
-    table(title, ("", "Paths", "Seconds", "Error", "Stages, s"), sorted(rows))
-    table(f"{name}: times as fast at equal error; ~ is extrapolated", ("Paths", "Error", JOINED, DENOISED), ratios)
+        ratios.append((samples, *(f"{'~' * beyond}{time / seconds:.2g}" for time, beyond in others)))
+    name = case.scene.stem
+    table(f"{name}, on {len(converged['x']):,} texels", ("", "Paths", "Seconds", "Error", "Stages, s"), sorted(rows))
+    table(f"{name}: times as fast at equal error; ~ is extrapolated", ("Paths", JOINED, DENOISED), ratios)
     return curves
 
 
-def plot(results: dict[str, dict[str, list[tuple[float, float]]]], path: Path) -> None:
+def plot(results: dict[str, Curves], path: Path) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure((5 * len(results), 3.8), layout="constrained")
@@ -145,10 +128,22 @@ def plot(results: dict[str, dict[str, list[tuple[float, float]]]], path: Path) -
 
 
 def main() -> None:
-    properties.register()
+    parser = arguments(__doc__, device="cpu")
+    parser.add_argument("scenes", nargs="*", default=list(DENSITIES), help="real scenes' names, or .blend files")
+    parser.add_argument("--columns", type=int, default=24, help="of the atlas, on which the error is judged")
+    parser.add_argument("--references", action="store_true", help="make only the converged bakes, which are not timed")
+    options, results = parser.parse_args(), {}
     OUT.mkdir(parents=True, exist_ok=True)
-    names = [name for name in DENSITIES if name in sys.argv] or list(DENSITIES)
-    plot({name: compare(name) for name in names}, OUT / "equal_error.png")
+    for name in options.scenes:
+        atlas = {"texels_per_meter": DENSITIES.get(name, DENSITIES["sponza"]), "atlas_size": 4096}
+        case = Case(
+            scene_path(name), {"bake": {"bounces": 4, "device": options.device}, "lightmaps": atlas}, options.columns
+        )
+        if options.references:
+            references(case)
+        else:
+            results[case.scene.stem] = compare(case)
+            plot(results, OUT / "equal_error.png")
 
 
 if __name__ == "__main__":

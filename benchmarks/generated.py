@@ -1,15 +1,15 @@
 """Levels that the benchmarks make for themselves."""
 
 from pathlib import Path
-from typing import Any
 
 import bpy
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gi_addon.util.arrays import Array
 
 
-def start() -> list[Any]:
+def start() -> list[bpy.types.Material]:
     """An empty file with a sun and a sky. Returns some materials."""
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
     sun = place("Sun", bpy.data.lights.new("Sun", "SUN"), (0, 0, 0))
@@ -24,14 +24,14 @@ def start() -> list[Any]:
     return materials
 
 
-def place(name: str, data: Any, location: Any) -> Any:
+def place(name: str, data: bpy.types.ID, location: ArrayLike) -> bpy.types.Object:
     obj = bpy.data.objects.new(name, data)
     obj.location = location
     bpy.context.scene.collection.objects.link(obj)
     return obj
 
 
-def sheet(points: Array, material: Any, smooth: bool = True, closed: bool = False) -> Any:
+def sheet(points: Array, material: bpy.types.Material, smooth: bool = True, closed: bool = False) -> bpy.types.Mesh:
     """A mesh of quads over (rows, columns, 3) points. If `closed`, the last column meets the first."""
     index = np.arange(points[..., 0].size).reshape(points.shape[:2])
     index = np.hstack([index, index[:, :1]]) if closed else index
@@ -42,12 +42,14 @@ def sheet(points: Array, material: Any, smooth: bool = True, closed: bool = Fals
     return mesh
 
 
-def ground(side: float, material: Any, cells: int = 1, relief: float = 0) -> Any:
+def ground(side: float, material: bpy.types.Material, cells: int = 1) -> bpy.types.Mesh:
     x, y = np.meshgrid(*[np.linspace(0, side, cells + 1)] * 2)
-    return sheet(np.dstack([x, y, relief * np.sin(x * 14 / side) * np.cos(y * 11 / side)]), material)
+    return sheet(np.dstack([x, y, np.zeros_like(x)]), material)
 
 
-def turned(random: np.random.Generator, material: Any, rings: int, sides: int, smooth: bool) -> Any:
+def turned(
+    random: np.random.Generator, material: bpy.types.Material, rings: int, sides: int, smooth: bool
+) -> bpy.types.Mesh:
     """A vase, a post or a crate, about a metre across. No two are alike."""
     height, angle = np.linspace(0, 1, rings)[:, None], 2 * np.pi * np.arange(sides) / sides
     radius = random.uniform(0.3, 0.5) + random.uniform(0.02, 0.15) * np.sin(random.uniform(3, 9) * height)
@@ -72,11 +74,16 @@ def props(count: int, path: Path) -> Path:
     return save(path)
 
 
-def saber_level(path: Path, share: float = 1) -> Path:
+def large_level_side(share: float) -> float:
+    """In metres, a whole number of tiles."""
+    return 25.0 * max(round(16 * share**0.5), 1)
+
+
+def large_level(path: Path, share: float = 1) -> Path:
     """A `share` of 15 million triangles: lightmapped ground and houses, and rocks and plants lit at their vertices."""
     materials, random = start(), np.random.default_rng(2)
-    tiles = max(round(16 * share**0.5), 1)
-    side, tile = 25.0 * tiles, ground(25, materials[0], 8)
+    side, tile = large_level_side(share), ground(25, materials[0], 8)
+    tiles = round(side / 25)
     for x, y in np.ndindex(tiles, tiles):
         place("Ground", tile, (25 * x, 25 * y, 0))
     houses = [turned(random, materials[n % 8], 12, 24, n % 2 == 0) for n in range(40)]

@@ -1,33 +1,26 @@
 """What the directional layers cost, and how well they match a direct measurement at tilted normals."""
 
-import argparse
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-import bpy
 import numpy as np
 
-from gi_addon.baking.plan import make_plan
-from gi_addon.cycles.meter import Meter
-from gi_addon.cycles.stage import Stage
 from gi_addon.decode.decoder import Bake
 from gi_addon.encodings.layers import LAYERS
 from gi_addon.geometry.patches import Patches
 from gi_addon.geometry.triangles import area_vectors, areas, interpolate
-from gi_addon.progress import Progress
-from gi_addon.scene import properties
-from gi_addon.settings.loading import resolve
 from gi_addon.util.arrays import perpendicular, unit
 
-from .common import OUT, scene_path, table, timed_bake
+from .common import OUT, Overrides, arguments, scene_path, table, timed_bake
+from .reference import Reference, error, planned
 
 DIRECTIONAL = ["dominant", "rnm", "sh"]
 POINTS, SAMPLES, TILTS = 3000, 1024, (0, 15, 30, 45, 60)
 
 
-def errors(scene: Path, folder: Path) -> list[list[str]]:
-    """Per layer and tilt: the summed absolute error over the summed truth, at points spread by area."""
-    bake, random = Bake(folder), np.random.default_rng(0)
+def errors(scene: Path, settings: Overrides) -> list[list[str]]:
+    """Of the bake that `costs` leaves, for each layer and tilt, at points spread by area."""
+    bake, random = Bake(OUT / "layers"), np.random.default_rng(0)
     area = areas(bake.surfaces.corners)
     triangle, weights = random.choice(len(area), POINTS, p=area / area.sum()), random.dirichlet((1, 1, 1), POINTS)
     corners = bake.surfaces.corners[triangle]
@@ -38,55 +31,39 @@ def errors(scene: Path, folder: Path) -> list[list[str]]:
     turn, tangent = random.uniform(0, 2 * np.pi, (POINTS, 1)), perpendicular(normal)
     sideways = np.cos(turn) * tangent + np.sin(turn) * np.cross(normal, tangent)
 
-    properties.register()
-    bpy.ops.wm.open_mainfile(filepath=str(scene))
-    bounces = bake.manifest["settings"]["bake"]["bounces"]
-    settings = resolve([{"bake.bounces": bounces, "objects": [{"match": "*", "mode": "vertex"}]}])
-    plan = make_plan(bpy.context.scene, bpy.context.view_layer, settings, Progress(lambda step: None))
-    stage = Stage(bpy.context.scene, plan.snapshot, settings)
-    stage.light({lamp.source: 1 for lamp in plan.level.lamps}, settings.bounces)
-    meter = Meter(stage.scene)
+    # Vertex-lit objects need no unwrapping.
+    reference = Reference(planned(scene, settings, {"objects": [{"match": "*", "mode": "vertex"}]}))
     rows = [[layer] for layer in ("irradiance", *DIRECTIONAL, "ao", "ao_directional")]
     for tilt in np.radians(TILTS):
         lobes = np.cos(tilt) * normal + np.sin(tilt) * sideways
-        light = meter.measure(patches, lobes, "direct", SAMPLES) + meter.measure(patches, lobes, "indirect", SAMPLES)
-        open_share = meter.measure(patches, lobes, "ao", SAMPLES)
+        light, open_share = reference.at(patches, lobes, SAMPLES), reference.at(patches, lobes, SAMPLES, "ao")
         for row in rows:
             truth = open_share if row[0].startswith("ao") else light
             decoded = LAYERS[row[0]].decode(
                 bake.read(row[0], triangle, weights), bake.shading(triangle, weights, lobes)
             )
-            row.append(f"{np.abs(decoded - truth).sum() / truth.sum():.1%}")
+            row.append(error(decoded, truth))
     return rows
 
 
-def costs(scene: Path, quality: str) -> list[tuple[Any, ...]]:
-    """Leaves the bake with every layer in OUT/directional."""
-    choices = {
-        "irradiance": [],
-        "dominant, rnm, sh": DIRECTIONAL,
-        "those, ao, ao_directional": [*DIRECTIONAL, "ao", "ao_directional"],
-    }
-    times = {}
-    for label, layers in choices.items():
-        settings = {"bake.quality": quality, "lightmaps.layers": layers}
-        manifest, seconds = timed_bake(scene, "directional", settings)
-        times[label] = np.array([manifest["stats"]["seconds"]["trace"], seconds])
-    return [(label, *seconds.tolist(), *(seconds / times["irradiance"]).tolist()) for label, seconds in times.items()]
+def costs(scene: Path, settings: Overrides) -> Iterator[tuple[object, ...]]:
+    """Leaves the bake with every layer in OUT/layers."""
+    times = []
+    for layers in ([], DIRECTIONAL, [*DIRECTIONAL, "ao", "ao_directional"]):
+        manifest, seconds = timed_bake(scene, "layers", settings, {"lightmaps.layers": layers})
+        times.append(np.array([manifest["stats"]["seconds"]["trace"], seconds]))
+        yield ", ".join(layers) or "None", *times[-1].tolist(), *(times[-1] / times[0]).tolist()
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scene", default="sponza", help="a real scene's name, or a .blend")
-    parser.add_argument("--quality", default="draft")
-    parser.add_argument("--bake", type=Path, help="measure only the errors, of this bake of the scene")
+    parser = arguments(__doc__)
+    parser.add_argument("--scene", default="sponza", help="another real scene's name, or a .blend")
+    parser.add_argument("--quality", default="preview")
     options = parser.parse_args()
-    scene = Path(options.scene).resolve() if options.scene.endswith(".blend") else scene_path(options.scene)
-    if not options.bake:
-        header = ("Layers", "Tracing, s", "Whole, s", "Tracing ratio", "Whole ratio")
-        table(f"{options.scene} at {options.quality}", header, costs(scene, options.quality))
-    rows = errors(scene, options.bake or OUT / "directional")
-    table("Error against a direct measurement", ("Layer", *(f"{tilt}°" for tilt in TILTS)), rows)
+    scene, settings = scene_path(options.scene), {"bake.quality": options.quality, "bake.device": options.device}
+    header = "Layers added", "Tracing, s", "Whole, s", "Tracing ratio", "Whole ratio"
+    table(f"{scene.stem} at {options.quality}", header, costs(scene, settings))
+    table("Error against a direct measurement", ("Layer", *(f"{tilt}°" for tilt in TILTS)), errors(scene, settings))
 
 
 if __name__ == "__main__":

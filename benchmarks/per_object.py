@@ -1,4 +1,4 @@
-"""The race track, against Blender's own bake object by object, at equal texels and paths."""
+"""Against Smart UV Project and Blender's own bake object by object, at equal texels and paths."""
 
 import time
 from pathlib import Path
@@ -6,23 +6,25 @@ from pathlib import Path
 import bpy
 import numpy as np
 
-from gi_addon.cycles.devices import Device
+from gi_addon.cycles.devices import Device, choose_device
 from gi_addon.cycles.render_settings import neutralise, set_bounces
 from gi_addon.geometry.triangles import areas, signed_areas
 from gi_addon.scene.meshes import read, read_triangles
+from gi_addon.settings.schema import BakeSettings
 
-from .common import scene_path, table, timed_bake
+from . import generated
+from .common import OUT, arguments, scene_path, table, timed_bake
 
 SAMPLES, BOUNCES = 16, 4
 
 
-def bake_per_object(path: Path, texels: int) -> tuple[int, float, float]:
+def bake_per_object(path: Path, texels: int, device: Device) -> tuple[int, float, float]:
     """Texels baked, seconds in the bake operator, and seconds in all. Each object gets texels by its area."""
     began = time.perf_counter()
     bpy.ops.wm.open_mainfile(filepath=str(path))
     scene = bpy.context.scene
     scene.render.engine = "CYCLES"
-    neutralise(scene, bpy.context.view_layer, Device(False, "CPU"))
+    neutralise(scene, bpy.context.view_layer, device)
     set_bounces(scene, BOUNCES)
     scene.cycles.samples = SAMPLES
     objects = [obj for obj in scene.objects if obj.type == "MESH" and not obj.hide_render]
@@ -57,21 +59,36 @@ def bake_per_object(path: Path, texels: int) -> tuple[int, float, float]:
     return baked, tracing, time.perf_counter() - began
 
 
-def compare(path: Path, title: str, density: float) -> None:
+def compare(path: Path, title: str, density: float, device: str) -> None:
     settings = {
-        "bake": {"samples": SAMPLES, "bounces": BOUNCES, "device": "cpu"},
+        "bake": {"samples": SAMPLES, "bounces": BOUNCES, "device": device},
         "lightmaps.texels_per_meter": density,
     }
     manifest, whole = timed_bake(path, "per_object", settings)
     stats = manifest["stats"]
-    texels, tracing, total = bake_per_object(path, stats["texels"])
+    texels, tracing, total = bake_per_object(path, stats["texels"], choose_device(BakeSettings(device=device)))
     rows = [
         ("Blender, object by object", texels, tracing, total),
         ("GI Baker, with denoising and stitching", stats["texels"], stats["seconds"]["trace"], whole),
         ("Ratio", texels / stats["texels"], tracing / stats["seconds"]["trace"], total / whole),
     ]
-    table(f"{title}, {SAMPLES} paths a texel", ("", "Texels", "Tracing, s", "Whole process, s"), rows)
+    table(
+        f"{title}, {SAMPLES} paths a texel, on {stats['device']}",
+        ("", "Texels", "Tracing, s", "Whole process, s"),
+        rows,
+    )
+
+
+def main() -> None:
+    parser = arguments(__doc__, device="cpu")
+    parser.add_argument("level", choices=("props", "race_track"))
+    parser.add_argument("--count", type=int, default=400, help="of the props, which are generated and all different")
+    options = parser.parse_args()
+    if options.level == "props":
+        compare(generated.props(options.count, OUT / "props.blend"), f"{options.count} props", 8, options.device)
+    else:
+        compare(scene_path("race_track"), "Race track", 1.5, options.device)
 
 
 if __name__ == "__main__":
-    compare(scene_path("race_track"), "Race track", density=1.5)
+    main()

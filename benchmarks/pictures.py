@@ -7,7 +7,6 @@ passes, with the normal maps and alpha that the engine would add later left out 
 import argparse
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import bpy
 import numpy as np
@@ -23,8 +22,10 @@ from gi_addon.util.arrays import Array
 
 from .common import OUT, scene_path, table, timed_bake
 
+Point = tuple[float, float, float]
+
 # Eye and target of each view; None is the file's own camera.
-VIEWS: dict[str, list[Any]] = {
+VIEWS: dict[str, list[tuple[Point, Point] | None]] = {
     "sponza": [None, ((2.5, 0.6, 1.3), (-1, -1.8, 0.9)), ((-6, -3.2, 5.8), (2, 0.5, 5))],
     "race_track": [None, ((30, -40, 25), (0, 0, 0))],
     "deathmatch": [((-10.4, -17.6, 5.8), (0, 0, 2)), ((20.6, -14.4, 7.8), (5, 0, 3)), ((-7.5, -14.3, 1), (-14, 0, 2))],
@@ -62,7 +63,7 @@ def show_light_alone() -> None:
             tree.links.new(mix.outputs[0], output.inputs["Surface"])
 
 
-def aim(scene: Any, eye: Any, target: Any) -> None:
+def aim(scene: bpy.types.Scene, eye: Point, target: Point) -> None:
     scene.camera = bpy.data.objects.new("View", bpy.data.cameras.new("View"))
     scene.camera.data.lens, scene.camera.data.clip_end = 24, 10_000
     scene.camera.location = eye
@@ -71,7 +72,9 @@ def aim(scene: Any, eye: Any, target: Any) -> None:
     bpy.context.view_layer.update()
 
 
-def compare(bake: Bake, scene: Any, size: tuple[int, int], samples: int, scratch: Path) -> tuple[Array, float, float]:
+def compare(
+    bake: Bake, scene: bpy.types.Scene, size: tuple[int, int], samples: int, scratch: Path
+) -> tuple[Array, float, float]:
     """The two pictures side by side, the ratio of their means, and their mean difference as displayed."""
     passes = render_passes(scene, size, samples, scratch, "use_pass_diffuse_direct", "use_pass_diffuse_indirect")
     ours, seen = draw_light(bake, scene, size)

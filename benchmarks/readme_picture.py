@@ -1,9 +1,9 @@
 """Sponza from one camera in Cycles, three.js and Godot, through one view transform: the README's picture."""
 
 import argparse
+import json
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import bpy
 import numpy as np
@@ -13,9 +13,9 @@ from examples.picture import halved, tone_mapped
 from gi_addon.cycles.devices import choose_device
 from gi_addon.cycles.render_settings import neutralise, set_bounces
 from gi_addon.settings.schema import BakeSettings
-from gi_addon.store.manifest import read_manifest
 from gi_addon.util.arrays import Array
 from harness import godot, three
+from harness.camera import Camera
 
 from .common import OUT, scene_path, table, timed_bake
 from .pictures import VIEWS, aim
@@ -23,7 +23,7 @@ from .pictures import VIEWS, aim
 ENGINES = {"three.js": three.render, "Godot": godot.render}
 
 
-def cycles(scene: Any, samples: int, bounces: int) -> Array:
+def cycles(scene: bpy.types.Scene, samples: int, bounces: int) -> Array:
     """(height, width, 3) linear light, top row first, with the scene's real materials."""
     neutralise(scene, bpy.context.view_layer, choose_device(BakeSettings()))
     set_bounces(scene, bounces)
@@ -36,7 +36,7 @@ def cycles(scene: Any, samples: int, bounces: int) -> Array:
         return np.array(image.pixels, np.float32).reshape(*image.size[::-1], 4)[::-1, :, :3]
 
 
-def describe_camera(scene: Any) -> dict[str, Any]:
+def describe_camera(scene: bpy.types.Scene) -> Camera:
     corner, lens = scene.camera.data.view_frame(scene=scene)[0], scene.camera.data
     matrix = np.array(scene.camera.matrix_world.normalized())
     return {"matrix": matrix, "fov_y": 2 * np.arctan(abs(corner.y / corner.z)), "near": lens.clip_start, "far": 200}
@@ -75,7 +75,8 @@ def main() -> None:
     color, strength = (socket.default_value for socket in scene.world.node_tree.nodes["Background"].inputs[:2])
     camera, sky = describe_camera(scene), [strength * value for value in color[:3]]
 
-    light = {"Cycles": cycles(scene, options.samples, read_manifest(folder)["settings"]["bake"]["bounces"])}
+    bounces = json.loads((folder / "manifest.json").read_bytes())["settings"]["bake"]["bounces"]
+    light = {"Cycles": cycles(scene, options.samples, bounces)}
     light |= {name: halved(render(folder, camera, (2 * width, 2 * height), sky)) for name, render in ENGINES.items()}
     exposure = 0.12 / np.median(light["Cycles"].mean(axis=2))
     shown = {name: tone_mapped(image, exposure) for name, image in light.items()}
