@@ -8,6 +8,7 @@ import numpy as np
 
 import gi_addon
 from gi_addon.decode.decoder import Bake
+from gi_addon.decode.sources import LightSource, SourceKind
 from gi_addon.probes.volume import State
 from gi_addon.util.arrays import Array
 
@@ -38,7 +39,8 @@ def save_level(path: Path) -> None:
 def draw(bake: Bake, name: str) -> Array:
     y, x = (np.indices((DEPTH * PIXELS, WIDTH * PIXELS)).reshape(2, -1) + 0.5) / PIXELS
     points = np.column_stack([x - WIDTH / 2, DEPTH / 2 - y, np.full(len(x), EYE)])
-    picture = tone_mapped(bake.probe_light(f"volume:{name}", points, np.tile((0.0, 0, 1), (len(x), 1))), 1.5)
+    source = LightSource(SourceKind.VOLUME, name)
+    picture = tone_mapped(bake.probe_light(source, points, np.tile((0.0, 0, 1), (len(x), 1))), 1.5)
     for centre, size in BOXES:
         picture[(np.abs(points - centre) <= np.divide(size, 2)).all(axis=1)] = (0.45, 0.3, 0.2)
     volume = bake.volumes[name]

@@ -1,15 +1,17 @@
 """Build the example level, a sunlit courtyard, in the open file."""
 
-from typing import Any
+from collections.abc import Iterable
 
 import bpy
 import numpy as np
 from mathutils import Vector
 
+Triple = tuple[float, float, float]
+
 SKY = (0.32, 0.46, 0.78)
 
 
-def _material(name: str, color: tuple[float, float, float], glow: float = 0) -> Any:
+def _material(name: str, color: Triple, glow: float = 0) -> bpy.types.Material:
     material = bpy.data.materials.new(name)
     material.use_nodes = True
     inputs = material.node_tree.nodes["Principled BSDF"].inputs
@@ -18,7 +20,14 @@ def _material(name: str, color: tuple[float, float, float], glow: float = 0) -> 
     return material
 
 
-def _add(primitive: str, name: str, material: Any, location: Any, scale: Any = (1, 1, 1), **shape: Any) -> Any:
+def _add(
+    primitive: str,
+    name: str,
+    material: bpy.types.Material,
+    location: Triple,
+    scale: Triple = (1, 1, 1),
+    **shape: object,
+) -> bpy.types.Object:
     getattr(bpy.ops.mesh, f"primitive_{primitive}_add")(location=location, **shape)
     obj = bpy.context.object
     obj.name, obj.scale = name, scale
@@ -29,18 +38,18 @@ def _add(primitive: str, name: str, material: Any, location: Any, scale: Any = (
     return obj
 
 
-def _box(name: str, material: Any, location: Any, size: Any, turn: float = 0) -> Any:
+def _box(name: str, material: bpy.types.Material, location: Triple, size: Triple, turn: float = 0) -> bpy.types.Object:
     return _add("cube", name, material, location, size, size=1, rotation=(0, 0, turn))
 
 
-def _copies(obj: Any, places: Any) -> None:
+def _copies(obj: bpy.types.Object, places: Iterable[Triple]) -> None:
     for place in places:
         copy = obj.copy()
         copy.location = place
         bpy.context.collection.objects.link(copy)
 
 
-def _arch(material: Any, span: float, height: float, depth: float) -> Any:
+def _arch(material: bpy.types.Material, span: float, height: float, depth: float) -> bpy.types.Object:
     """A wall piece with a semicircular opening in its lower edge."""
     angle = np.linspace(0, np.pi, 17)
     radius = span / 2 - 0.22

@@ -1,7 +1,6 @@
 """Draw a bake through a camera, as an engine would: base colour times the decoded lightmap."""
 
 from pathlib import Path
-from typing import Any
 
 import bpy
 import numpy as np
@@ -12,7 +11,7 @@ from gi_addon.geometry.rays import Rays
 from gi_addon.util.arrays import Array, unit
 
 
-def camera_hits(bake: Bake, scene: Any, size: tuple[int, int]) -> tuple[Array, Array, Array]:
+def camera_hits(bake: Bake, scene: bpy.types.Scene, size: tuple[int, int]) -> tuple[Array, Array, Array]:
     """Per pixel, top row first: the finest LODs' triangle, the weights on it, and whether its front is seen."""
     scene.render.resolution_x, scene.render.resolution_y = size
     scene.render.resolution_percentage = 100
@@ -20,7 +19,7 @@ def camera_hits(bake: Bake, scene: Any, size: tuple[int, int]) -> tuple[Array, A
     top_right, _, bottom_left, top_left = np.array(scene.camera.data.view_frame(scene=scene))
     y, x = ((np.indices(size[::-1]).reshape(2, -1).T + 0.5) / size[::-1]).T
     directions = top_left + x[:, None] * (top_right - top_left) + y[:, None] * (bottom_left - top_left)
-    finest = np.flatnonzero(np.array([not entry.get("lod") for entry in bake.entries])[bake.surfaces.entry])
+    finest = np.flatnonzero(np.array([not instance.lod for instance in bake.instances])[bake.surfaces.entry])
     directions = unit(directions @ matrix[:3, :3].T)
     hits = Rays(bake.surfaces.corners[finest] - matrix[:3, 3]).cast(np.zeros_like(directions), directions)
     weights = np.column_stack([1 - hits.weights.sum(axis=1), hits.weights])
@@ -29,21 +28,25 @@ def camera_hits(bake: Bake, scene: Any, size: tuple[int, int]) -> tuple[Array, A
     return triangle, weights, (hits.triangle >= 0) & facing
 
 
-def draw_light(bake: Bake, scene: Any, size: tuple[int, int], layer: str = "irradiance") -> tuple[Array, Array]:
+def draw_light(
+    bake: Bake, scene: bpy.types.Scene, size: tuple[int, int], layer: str = "irradiance"
+) -> tuple[Array, Array]:
     """The (height, width, 3) layer as the camera sees it, and where a lit surface is seen."""
     triangle, weights, seen = camera_hits(bake, scene, size)
     light = bake.read(layer, triangle, weights) * seen[:, None]
     return light.reshape(size[1], size[0], -1), seen.reshape(size[::-1])
 
 
-def render_base_color(scene: Any, size: tuple[int, int], scratch: Path) -> tuple[Array, Array]:
+def render_base_color(scene: bpy.types.Scene, size: tuple[int, int], scratch: Path) -> tuple[Array, Array]:
     """The (height, width, 3) diffuse colour and emission that the camera sees."""
     passes = render_passes(scene, size, 1, scratch, "use_pass_diffuse_color", "use_pass_emit")
     color, emission = (next(passes[name] for name in passes if name.startswith(start)) for start in ("Diff", "Emi"))
     return color, emission
 
 
-def render_passes(scene: Any, size: tuple[int, int], samples: int, scratch: Path, *passes: str) -> dict[str, Array]:
+def render_passes(
+    scene: bpy.types.Scene, size: tuple[int, int], samples: int, scratch: Path, *passes: str
+) -> dict[str, Array]:
     """Render with Cycles at the pixels' centres. Returns (height, width, 3) images by pass name."""
     render = scene.render
     render.engine, render.use_compositing = "CYCLES", False
@@ -57,7 +60,7 @@ def render_passes(scene: Any, size: tuple[int, int], samples: int, scratch: Path
     bpy.ops.render.render(write_still=True)
     parts = OpenEXR.File(render.filepath).parts
     layers = {name.split(".")[1]: channel.pixels for part in parts for name, channel in part.channels.items()}
-    return {name: np.float32(pixels[..., :3]) for name, pixels in layers.items() if pixels.ndim == 3}
+    return {name: pixels[..., :3].astype(np.float32) for name, pixels in layers.items() if pixels.ndim == 3}
 
 
 def halved(image: Array) -> Array:

@@ -10,6 +10,7 @@ from support.baking import line, plan_open_scene
 from gi_addon.cycles.meter import Meter
 from gi_addon.cycles.stage import Stage
 from gi_addon.geometry.patches import Patches
+from gi_addon.transport.request import Lighting
 
 DENOISERS = ["none", "bilateral", "oidn"]
 
@@ -80,7 +81,7 @@ def test_the_meter_averages_over_exactly_its_patch(scene):
     build.plane("Roof", 10, (5, 0, 1))
     plan = plan_open_scene({})
     stage = Stage(scene, plan.snapshot, plan.settings)
-    stage.light({"Sun": 1}, bounces=0)
+    stage.light(Lighting((("Sun", 1),)))
     centres, up = line((-0.6, 0, 0), (0.6, 0, 0), 13), np.tile([0, 0, 1.0], (13, 1))
     for sides in ([0, 1], [1, 0]):
         light = Meter(stage.scene).measure(
@@ -90,8 +91,8 @@ def test_the_meter_averages_over_exactly_its_patch(scene):
 
 
 def test_more_points_than_one_batch_holds(bake, monkeypatch):
-    monkeypatch.setattr("gi_addon.baking.tracing._POINTS", (700, 700))
-    monkeypatch.setattr("gi_addon.baking.atlases.CHUNK", 1)
+    monkeypatch.setattr("gi_addon.transport.tracer._POINTS", (700, 700))
+    monkeypatch.setattr("gi_addon.baking.products.atlases.CHUNK", 1)
     build.lamp("POINT", "Lamp", 100, (0, 0, 2))
     build.plane(size=6)
     points = line((-2.9, -2.5, 0), (2.9, 2.7, 0))
