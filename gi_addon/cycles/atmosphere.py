@@ -1,11 +1,9 @@
 """Measure a world in an empty scene, for radiance transfer."""
 
-from typing import Any
-
 import bpy
 import numpy as np
 
-from ..dynamic.atmosphere import SKY_DIRECTIONS, SOLID_ANGLES, Sky
+from ..probes.sky import SKY_DIRECTIONS, SOLID_ANGLES, Sky
 from ..encodings.probes.directions import AXES
 from ..geometry.patches import Patches
 from ..scene import nodes
@@ -14,7 +12,8 @@ from .alone import alone
 from .meter import Meter
 from .shading import own_trees
 
-_GLARE = np.cos(np.radians(7))  # around the brightest way, where the world may have a sun of its own
+# The cone around the brightest direction from which a sun is extracted. A wider one takes in more of its halo.
+_SUN_CONE = np.cos(np.radians(7))
 
 
 def measure_sky(world: bpy.types.World) -> Sky:
@@ -28,11 +27,12 @@ def measure_sky(world: bpy.types.World) -> Sky:
         cells = Patches(SKY_DIRECTIONS, SKY_DIRECTIONS, np.stack([across, np.cross(SKY_DIRECTIONS, across)], axis=1))
         radiance = meter.measure(cells, SKY_DIRECTIONS, "environment", 128)
         light = _facing(meter, AXES, 8192)
-    # Paths at random miss a sun's disc, or overrate it. Cycles' own lighting aims for it, and so tells the rest.
+    # Random paths miss a sun's disc, or overrate it, while Cycles' light sampling aims for it. So the peak is cut
+    # out of the radiance, and the light that is then missing becomes the extracted sun.
     brightness = luminance(radiance)
-    near = SKY_DIRECTIONS @ SKY_DIRECTIONS[brightness.argmax()]
+    near = SKY_DIRECTIONS @ SKY_DIRECTIONS[brightness.argmax()] > _SUN_CONE
     flattened = radiance.copy()
-    flattened[near > _GLARE] = np.minimum(radiance[near > _GLARE], np.median(radiance[near > _GLARE], axis=0))
+    flattened[near] = np.minimum(radiance[near], np.median(radiance[near], axis=0))
     rest = (AXES.T @ light - (SKY_DIRECTIONS * SOLID_ANGLES[:, None]).T @ flattened).T
     direction = unit(luminance(rest.T))
     if length(luminance(rest.T)) < 0.05 * luminance(light).mean():
@@ -44,7 +44,7 @@ def _facing(meter: Meter, normals: Array, samples: int) -> Array:
     return meter.measure(Patches(0 * normals, normals, np.zeros((len(normals), 2, 3))), normals, "direct", samples)
 
 
-def _seen_by_matte(world: bpy.types.World) -> Any:
+def _seen_by_matte(world: bpy.types.World) -> bpy.types.World:
     world = world.copy()
     world.cycles_visibility.camera = True
     for tree in own_trees(world.node_tree):

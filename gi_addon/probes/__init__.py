@@ -1,1 +1,1 @@
-"""Light volumes and point clouds: where their probes go, and how they are blended."""
+"""Light volumes, point clouds and dynamic occluders: how they are placed, baked, blended and lit again."""

@@ -1,16 +1,34 @@
-"""A point cloud of probes, blended over Delaunay tetrahedra."""
+"""A point cloud of probes, blended over Delaunay tetrahedra.
+
+Cupisz, "Light Probe Interpolation Using Tetrahedral Tessellations", 2012.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..geometry.nearest import nearest_points
+from ..settings.probes import CloudEntry
 from ..util.arrays import Array, luminance, unit
+from .grid import Grid
 
 CHANNELS = 33  # SH L2, then the dominant light's direction and radiance
 # The corners of a regular grid's cell lie on one sphere, which gives flat tetrahedra. Sheared, they do not.
 _SHEAR = np.eye(3) + 1e-3 * np.array([(0, 1, 0.37), (0, 0, 0.61), (0, 0, 0)])
 _FLAT = 1e-4  # thickness, as a share of the width, below which a cloud loses a dimension
+
+
+@dataclass(frozen=True, eq=False)
+class CloudSource:
+    """A cloud as it is asked for."""
+
+    entry: CloudEntry
+    positions: Array  # (n, 3) world space
+    region: Grid | None = None  # where more are scattered
+    object: str = ""
+
+    def __len__(self) -> int:
+        return len(self.positions) + (len(self.region) if self.region else 0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from . import edits
 from .grid import NEIGHBOURS
 from .validity import clear_between
 from .visibility import trace_maps
-from .volume import State, Volume, precedence
+from .volume import State, Volume
 
 AUTOMATIC_SHARE = 0.95  # of the budget; the rest is the artist's
 _LEAST_RISK = 0.05
@@ -91,27 +91,3 @@ def hold_nearest(volume: Volume) -> Volume:
     values = volume.values.copy()
     values[idle] = values[grid.number(cells.reshape(3, -1).T[idle, ::-1])]
     return replace(volume, values=values)
-
-
-def with_fallback(volumes: Sequence[Volume], flags: Sequence[Array]) -> list[Volume]:
-    """Mark the artist's fallback probe, or else a top corner of the largest volume, which is likeliest outdoors."""
-    if all(volume.kind == "occlusion" for volume in volumes):
-        return list(volumes)
-    marked = [
-        np.flatnonzero(own & edits.FALLBACK * (v.kind != "occlusion")) for v, own in zip(volumes, flags, strict=True)
-    ]
-    owner = next((number for number, probes in enumerate(marked) if len(probes)), None)
-    if owner is None:
-        volume = max(
-            precedence(volumes),
-            key=lambda v: (
-                (v.state <= State.MOVED).any(),
-                v.kind != "propagation",
-                v.grid.size.prod(),
-                -volumes.index(v),
-            ),
-        )
-        owner = volumes.index(volume)
-        height = np.round(volume.grid.positions()[:, 2] / volume.grid.cell.min())
-        marked[owner] = np.lexsort((-height, volume.state > State.MOVED))
-    return [replace(v, fallback=int(marked[owner][0]) if n == owner else -1) for n, v in enumerate(volumes)]

@@ -12,11 +12,13 @@ from .grid import Grid
 from .validity import survey
 from .volume import State
 
-Glimpse = Callable[[Array], Array]  # (n, 3) positions → (n,) rough brightness
+Brightness = Callable[[Array], Array]  # (n, 3) positions → (n,) rough brightness
 Sight = Callable[[Array], Array]  # (n, 3) positions → (n,) whether agents see them
 
-_LIT, _LIT_THOUGH_CLOSED = 0.05, 0.005  # of the open probes' median brightness
-_WITNESSES = 256
+# The share of the open probes' median brightness above which a probe that seems to be in geometry is in a room.
+# Lower keeps dimmer rooms, and also more of the solids that light leaks into.
+_LIT, _LIT_THOUGH_CLOSED = 0.05, 0.005
+_REFERENCES = 256  # open probes that are traced for that median
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ def place(
     axes: Array,
     cell: Array,
     clearance: float,
-    glimpse: Glimpse,
+    brightness_at: Brightness,
     sight: Sight | None = None,
     on: Array | bool = False,
     off: Array | bool = False,
@@ -49,9 +51,9 @@ def place(
     inside, suspects = found.inside & kept, np.flatnonzero(found.inside & kept)
     if len(suspects):
         open_air = np.flatnonzero(kept & ~inside)
-        witnesses = open_air[:: len(open_air) // _WITNESSES + 1]
-        brightness = glimpse(found.position[np.concatenate([suspects, witnesses])])
-        usual = np.median(brightness[len(suspects) :]) if len(witnesses) else 0
+        references = open_air[:: len(open_air) // _REFERENCES + 1]
+        brightness = brightness_at(found.position[np.concatenate([suspects, references])])
+        usual = np.median(brightness[len(suspects) :]) if len(references) else 0
         inside[suspects] = (
             brightness[: len(suspects)] <= usual * np.where(found.closed[suspects], _LIT_THOUGH_CLOSED, _LIT) + 1e-9
         )

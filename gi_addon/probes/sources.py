@@ -10,12 +10,13 @@ from ..encodings.probes import STORED
 from ..errors import InputError
 from ..settings.probes import CloudEntry, VolumeEntry
 from ..util.arrays import Array, length
-from .cloud import CHANNELS
+from .cloud import CHANNELS, CloudSource
 from .grid import Grid
+from .kinds import KINDS
+from .kinds.base import FEWER_PROBES
+from .volume import VolumeSource
 
 LEAST_FITTED = 2.0  # metres along each side of a box that is fitted to geometry, so that a flat floor gets headroom
-_TRANSFER_BYTES = 2906
-_FEWER = "use larger cells or smaller volumes"
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,28 +55,9 @@ class Box:
         if not np.isfinite([self.center, self.size]).all() or self.size.min() <= 1e-9 * max(self.size.max(), 1):
             raise InputError(f"{name!r} has zero size along an axis; give it a width, a depth and a height")
         counts = np.array(resolution or np.maximum(np.round(self.size / cell), 1), float)
-        limits.require(counts.prod(), limits.PROBES, f"probes for {name!r}", _FEWER)
+        limits.require(counts.prod(), limits.PROBES, f"probes for {name!r}", FEWER_PROBES)
         x, y, z = counts.astype(int).tolist()
         return Grid(self.center, self.axes, self.size, (x, y, z))
-
-
-@dataclass(frozen=True, eq=False)
-class VolumeSource:
-    entry: VolumeEntry
-    grid: Grid
-    edits: str = ""
-    object: str = ""  # the object in the scene that it stands for, if any
-
-
-@dataclass(frozen=True, eq=False)
-class CloudSource:
-    entry: CloudEntry
-    positions: Array  # (n, 3) world space
-    region: Grid | None = None  # where more are scattered
-    object: str = ""
-
-    def __len__(self) -> int:
-        return len(self.positions) + (len(self.region) if self.region else 0)
 
 
 @dataclass(frozen=True)
@@ -107,25 +89,22 @@ class Sources:
             if not len(cloud):
                 raise InputError(f"The point cloud {cloud.entry.name!r} has no probes; give it positions, mesh or size")
             limits.require(len(cloud), limits.CLOUD_PROBES, f"probes for {cloud.entry.name!r}", "use a volume")
-        limits.require(self.count, limits.PROBES, "probes", _FEWER)
+        limits.require(self.count, limits.PROBES, "probes", FEWER_PROBES)
 
 
 def probe_bytes(entry: VolumeEntry | CloudEntry) -> int:
-    """Of one probe's light, as half floats, and of its radiance transfer."""
+    """Of one probe's light, as half floats, and of what its kind stores besides."""
     if isinstance(entry, CloudEntry):
         return 2 * CHANNELS
-    return 2 * STORED[entry.stored_encoding].CHANNELS + _TRANSFER_BYTES * (entry.kind == "transfer")
+    kind = KINDS[entry.kind]
+    return 2 * STORED[kind.encoding(entry)].CHANNELS + kind.payload_bytes
 
 
 def volume_grid(entry: VolumeEntry, box: Box, meters_per_unit: float) -> Grid:
     cell = tuple(side / meters_per_unit for side in (entry.cell_width, entry.cell_width, entry.cell_height))
-    resolution = entry.resolution or ((32, 32, 32) if entry.kind == "propagation" else None)
-    grid = box.grid(entry.name, resolution, cell)
-    if entry.kind == "transfer":
-        limits.require(len(grid), limits.TRANSFER_PROBES, f"transfer probes for {entry.name!r}", _FEWER)
-    if entry.kind == "propagation":
-        what = f"cells along a side of {entry.name!r}"
-        limits.require(max(grid.resolution), limits.PROPAGATION_SIDE, what, "add a cascade instead")
+    kind = KINDS[entry.kind]
+    grid = box.grid(entry.name, entry.resolution or kind.default_resolution, cell)
+    kind.require_size(entry.name, grid)
     return grid
 
 

@@ -1,14 +1,20 @@
-"""A baked light volume, and how shaders blend its probes."""
+"""A light volume, and how shaders blend its probes.
 
-from collections.abc import Callable, Sequence
+Greger, Shirley, Hubbard and Greenberg, "The Irradiance Volume", 1998.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 
 from ..encodings.probes import STORED, Encoding
+from ..settings.probes import VolumeEntry
 from ..util.arrays import Array
+from .edits import load as load_edits
 from .grid import Grid
 from .visibility import NORMAL_BIAS, SIDE, seen
 
@@ -22,13 +28,50 @@ class State(IntEnum):
     OFF = 5  # by the artist; likewise
 
 
-# By state. None is 0, so that some probe always answers.
+# A probe's weight, by its state. No weight is zero, so that some probe always answers.
 WEIGHTS = np.array([1, 1, 1e-3, 1e-3, 1e-12, 1e-12], np.float32)
-LEAST_TRILINEAR = 1e-5
+LEAST_TRILINEAR = 1e-5  # added to each corner's weight, so that the far corners answer when the near ones are hidden
 # In the corner of a room, all eight probes may be outside. Then a ninth, from behind the wall, outweighs them.
 NINTH = 1e-3
 
 Shade = Callable[[Encoding, Array], Array]  # an encoding and (n, channels) values → (n, 3)
+
+
+@dataclass(frozen=True, eq=False)
+class VolumeSource:
+    """A volume as it is asked for."""
+
+    entry: VolumeEntry
+    grid: Grid
+    edits: str = ""
+    object: str = ""  # the object in the scene that it stands for, if any
+
+    @property
+    def flags(self) -> Array:
+        """(probes,) what the artist has set on each; see `edits`."""
+        return load_edits(self.edits, self.grid.resolution)
+
+
+class Payload(Protocol):
+    """What a kind of volume stores beside its probes."""
+
+    def arrays(self) -> dict[str, Array]:
+        """By their names in the volume's file, in its order."""
+
+
+class ArrayMismatch(ValueError):
+    """A stored array is missing, or is not what the manifest says. The message names it."""
+
+
+def checked(arrays: Mapping[str, Array], name: str, shape: tuple[int, ...], below: float = np.inf) -> Array:
+    """The stored array of that name, if it has the shape (−1 is any length) and only numbers below a bound."""
+    if name not in arrays:
+        raise ArrayMismatch(f"its probes lack the array {name!r}")
+    values = arrays[name]
+    fits = values.ndim == len(shape) and all(want in (-1, have) for want, have in zip(shape, values.shape, strict=True))
+    if not (fits and values.dtype.kind in "iuf" and (not values.size or values.max() < below)):
+        raise ArrayMismatch(f"its probes' array {name!r} does not match its manifest")
+    return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +90,16 @@ class Volume:
     priority: int = 0
     blend: float = 0.0  # Blender units outside the box over which it fades
     fallback: int = -1  # the probe that lights what is outside all volumes, if this volume has it
-    kind: str = "baked"
-    more: dict[str, Array] = field(default_factory=dict)  # what its kind stores besides; read only on request
+    kind: str = "baked"  # a key of `kinds.KINDS`
+    payload: Payload | None = None  # may be large, so it is read only on request
+    more: dict[str, Array] = field(default_factory=dict)  # TEMPORARY(probes): use payload, KINDS[kind].read_payload
+
+    def __post_init__(self) -> None:  # TEMPORARY(probes): goes with `more`
+        from .kinds import KINDS
+
+        if self.more and not isinstance(self.more, _Derived):
+            object.__setattr__(self, "payload", KINDS[self.kind].read_payload(self.more, self.grid))
+        object.__setattr__(self, "more", _Derived(self.payload.arrays() if self.payload else {}))
 
     @staticmethod
     def black(name: str, grid: Grid, encoding: str) -> "Volume":
@@ -87,26 +138,23 @@ class Volume:
         return shade(STORED[self.encoding], np.einsum("nk,nkc->nc", weights, self.values[probes]))
 
 
-def precedence(volumes: Sequence[Volume]) -> list[Volume]:
-    """Those that hold light: the higher priority first, and of equals the finer. Bounces alone come last."""
-    lit = (volume for volume in volumes if volume.kind != "occlusion")
-    return sorted(lit, key=lambda v: (v.kind == "propagation", -v.priority, float(v.grid.cell.prod())))
+class _Derived(dict[str, Array]):  # TEMPORARY(probes): goes with Volume.more
+    pass
 
 
-def shares(volumes: Sequence[Volume], points: Array) -> Array:
-    """(volumes + 1, n) how much of each point's light comes from each volume, and last from the fallback probe."""
-    result = np.vstack([np.zeros((len(volumes), len(points))), np.ones(len(points))])
-    for volume in precedence(volumes):
-        fade = volume.fade(points)
-        result[volumes.index(volume)], result[-1] = result[-1] * fade, result[-1] * (1 - fade)
-    return result
+def precedence(volumes: Sequence[Volume]) -> list[Volume]:  # TEMPORARY(probes): use probes.overlap
+    from . import overlap
+
+    return overlap.precedence(volumes)
 
 
-def sample_all(volumes: Sequence[Volume], points: Array, normals: Array, shade: Shade) -> Array:
-    *inside, outside = shares(volumes, points)[..., None]
-    total = np.zeros((len(points), 3))
-    for volume, share in zip(volumes, inside, strict=True):
-        total += share * volume.sample(points, normals, shade)
-        if volume.fallback >= 0:
-            total += outside * shade(STORED[volume.encoding], volume.values[[volume.fallback] * len(points)])
-    return total
+def shares(volumes: Sequence[Volume], points: Array) -> Array:  # TEMPORARY(probes): use probes.overlap
+    from . import overlap
+
+    return overlap.shares(volumes, points)
+
+
+def sample_all(volumes: Sequence[Volume], *rest: Any) -> Array:  # TEMPORARY(probes): use probes.overlap
+    from . import overlap
+
+    return overlap.sample_all(volumes, *rest)

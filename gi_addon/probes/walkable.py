@@ -1,7 +1,6 @@
 """Keep only the probes that agents can reach or see. Positions are in the rays' space."""
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from ..geometry.rays import Rays
 from ..geometry.triangles import area_vectors, areas, interpolate
@@ -9,8 +8,8 @@ from ..util.arrays import Array, unique_rows, unit
 from .validity import clear_between
 
 _UP = np.array([0.0, 0, 1])
-_MOST_PLACES = 200_000
-_NEAR, _FAR = 12, 36  # viewpoints that each probe tries
+_MOST_PLACES = 200_000  # on the ground; beyond, they are spread more thinly, to bound memory
+_NEAR, _FAR = 12, 36  # viewpoints that each probe tries; more find narrower views, for a ray each
 
 
 def gentle_slopes(corners: Array, max_slope: float) -> Array:
@@ -35,6 +34,8 @@ def with_headroom(rays: Rays, ground: Array, height: float) -> Array:
 
 def in_sight(rays: Rays, positions: Array, ground: Array, height: float) -> Array:
     """(n,) which probes can be seen by an agent of this height, standing at one of the `ground` places."""
+    from scipy.spatial import cKDTree
+
     seen = np.zeros(len(positions), bool)
     if not len(ground):
         return seen

@@ -119,7 +119,7 @@ class VolumeEntry:
     )
 
     @property
-    def stored_encoding(self) -> str:
+    def stored_encoding(self) -> str:  # TEMPORARY(probes): use KINDS[entry.kind].encoding(entry)
         return "occlusion" if self.kind == "occlusion" else self.encoding
 
 
