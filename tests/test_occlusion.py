@@ -7,8 +7,8 @@ from mathutils import Matrix
 from pytest import approx
 from support import build
 
-from gi_addon.dynamic.occlusion import capsule
 from gi_addon.encodings.probes import occlusion as encoding
+from gi_addon.probes.occluders.capsules import capsule
 from gi_addon.scene import characters
 
 FLOOR = np.array([(x, y, 0) for x in np.linspace(-1.4, 1.4, 9) for y in np.linspace(-1.1, 1.1, 8)])

@@ -8,7 +8,7 @@ from pytest import approx
 from support import build
 
 from gi_addon import InputError
-from gi_addon.dynamic.propagation import SKY_DIRECTIONS, propagate
+from gi_addon.probes.kinds.propagation import DIRECTIONS, propagate
 
 BOX = {"name": "v", "kind": "propagation", "center": [0, 0, 4], "size": [8, 8, 8], "cascades": 1}
 
@@ -58,7 +58,7 @@ def test_no_energy_is_made(seed, walled):
     walls = (random.random((*shape, 3)) < 0.3 * walled).astype(np.uint8)
     light = propagate(np.concatenate([flux, flux * normals], axis=3), cell, walls)
     leaving = 0
-    for axis, ways in enumerate(SKY_DIRECTIONS.reshape(24, 3).T):
+    for axis, ways in enumerate(DIRECTIONS.reshape(24, 3).T):
         for face, outwards in ((0, -ways), (-1, ways)):
             crossing = np.take(light, face, 2 - axis) * np.maximum(outwards, 0)[:, None]
             leaving += crossing.sum() * cell.prod() / cell[axis] * 4 / 24

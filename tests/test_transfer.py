@@ -13,14 +13,15 @@ from support.engines import export
 import gi_addon
 from gi_addon import InputError, cli
 from gi_addon.cycles.atmosphere import measure_sky
-from gi_addon.dynamic import atmosphere
+from gi_addon.encodings.probes import readings
 from gi_addon.encodings.probes.directions import spiral
-from gi_addon.exporting.engine_probes import readings
 from gi_addon.jobs.tasks import RelightTask, SceneFile
+from gi_addon.probes.kinds.transfer import basis_lights, basis_weights
+from gi_addon.probes.sky import SKY_DIRECTIONS
 from gi_addon.probes.sources import probe_bytes
 from gi_addon.settings.probes import VolumeEntry
 from gi_addon.store.folder import StagedBake
-from gi_addon.store.probes import read_volume
+from gi_addon.store.reader import BakeFolder
 from gi_addon.worker import relight as relight_worker
 
 BOX = {"name": "v", "center": [0, 0, 1.5], "size": [7, 7, 3], "resolution": [5, 5, 3]}
@@ -123,16 +124,17 @@ def test_the_command(baked, tmp_path, capsys):
 def test_a_backdrop_for_the_camera_lights_nothing(scene):
     world = build.graded_sky((0, (0, 0, 0)), (1, (2, 2, 2)))
     strength = world.node_tree.nodes["Background"].inputs[1]
-    assert measure_sky(world).radiance[:, 0] == approx(2 * np.maximum(atmosphere.SKY_DIRECTIONS[:, 2], 0), abs=0.03)
+    assert measure_sky(world).radiance[:, 0] == approx(2 * np.maximum(SKY_DIRECTIONS[:, 2], 0), abs=0.03)
     build.feed(world, strength, "LightPath", "Is Camera Ray")
     assert not measure_sky(world).radiance.any()
 
 
 def test_the_bases_lose_nothing_and_the_estimate_is_right(baked):
-    assert atmosphere.beam_weights(spiral(500)).sum(axis=1) == approx(1)
-    assert atmosphere.beam_weights(np.array(atmosphere.beams())[:, :3]) == approx(np.eye(47), abs=1e-3)
-    volume = read_volume(baked.manifest["volumes"][0], baked.folder, whole=True)
-    stored = sum(volume.more[name][0].nbytes for name in ("row", "fixed", "bounce", "open"))
+    assert basis_weights(spiral(500)).sum(axis=1) == approx(1)
+    assert basis_weights(np.array(basis_lights())[:, :3]) == approx(np.eye(47), abs=1e-3)
+    folder = BakeFolder(baked.folder)
+    transfer = folder.volume(folder.manifest.volumes[0], whole=True).payload.transfer
+    stored = sum(array[0].nbytes for array in vars(transfer).values())
     assert probe_bytes(VolumeEntry("v", kind="transfer")) == stored + probe_bytes(VolumeEntry("v"))
 
 

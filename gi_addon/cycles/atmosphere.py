@@ -3,9 +3,9 @@
 import bpy
 import numpy as np
 
-from ..probes.sky import SKY_DIRECTIONS, SOLID_ANGLES, Sky
 from ..encodings.probes.directions import AXES
 from ..geometry.patches import Patches
+from ..probes.sky import SKY_DIRECTIONS, SOLID_ANGLES, Sky
 from ..scene import nodes
 from ..util.arrays import Array, length, luminance, perpendicular, unit
 from .alone import alone

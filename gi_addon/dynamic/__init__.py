@@ -6,4 +6,4 @@ from ..geometry.level import LampRecord
 
 
 def records(lamps: Any) -> Any:
-    return [LampRecord(**{"channel": None} | lamp) if isinstance(lamp, dict) else lamp for lamp in lamps]
+    return [LampRecord(**{"channel": None} | lamp) if isinstance(lamp, dict) else lamp for lamp in lamps]  # type: ignore

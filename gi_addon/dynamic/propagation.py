@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..probes.kinds import propagation
-from ..probes.kinds.propagation import _ASKEW as ASKEW, blockers, padded
+from ..probes.kinds.propagation import blockers, padded
 from . import records
 
 

@@ -56,7 +56,11 @@ def _sun_rays(scene: AlbedoScene, grid: Grid, direction: Array, count: int) -> t
     step = np.arange(count) + 0.5
     spots = (np.column_stack([step / count, step * (np.sqrt(5) - 1) / 2 % 1]) - 0.5) * sides
     far = length(grid.center - scene.origin) + scene.rays.radius + 1
-    return grid.center + spots @ frame - far * direction, np.tile(direction, (count, 1)), np.full(count, sides.prod() / count)
+    return (
+        grid.center + spots @ frame - far * direction,
+        np.tile(direction, (count, 1)),
+        np.full(count, sides.prod() / count),
+    )
 
 
 def _lamp_rays(lamp: LampRecord, count: int) -> tuple[Array, Array, Array]:

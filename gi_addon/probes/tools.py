@@ -1,6 +1,6 @@
 """What volumes and clouds are baked with. Positions are in centred space."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -34,9 +34,9 @@ _AT_ONCE = 2**18  # probes whose readings are in memory; more load the scene les
 class SourceLighting:
     """What must be read before the stage rewrites materials and lamps. Each is empty unless something needs it."""
 
-    colors: dict[str, list[float]]  # albedo and opacity, by material
-    sky: Sky
-    suns: list[Sun]
+    colors: dict[str, list[float]] = field(default_factory=dict)  # albedo and opacity, by material
+    sky: Sky = field(default_factory=lambda: Sky.even(0))
+    suns: Sequence[Sun] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..encodings.probes import STORED, Encoding
 from ..settings.probes import VolumeEntry
-from ..util.arrays import Array
+from ..util.arrays import Array, slices
 from .edits import load as load_edits
 from .grid import Grid
 from .visibility import NORMAL_BIAS, SIDE, seen
@@ -63,14 +63,19 @@ class ArrayMismatch(ValueError):
     """A stored array is missing, or is not what the manifest says. The message names it."""
 
 
-def checked(arrays: Mapping[str, Array], name: str, shape: tuple[int, ...], below: float = np.inf) -> Array:
-    """The stored array of that name, if it has the shape (−1 is any length) and only numbers below a bound."""
+def checked(arrays: Mapping[str, Array], name: str, shape: tuple[int, ...], within: range | None = None) -> Array:
+    """The stored array of that name, if it has the shape (−1 is any length) and is finite, or whole and `within`."""
     if name not in arrays:
-        raise ArrayMismatch(f"its probes lack the array {name!r}")
+        raise ArrayMismatch(f"it lacks the array {name!r}")
     values = arrays[name]
     fits = values.ndim == len(shape) and all(want in (-1, have) for want, have in zip(shape, values.shape, strict=True))
-    if not (fits and values.dtype.kind in "iuf" and (not values.size or values.max() < below)):
-        raise ArrayMismatch(f"its probes' array {name!r} does not match its manifest")
+    if within is None:
+        parts = (values[rows] for rows in slices(len(values), 4096)) if fits else ()
+        fits = fits and values.dtype.kind in "iuf" and all(np.isfinite(part).all() for part in parts)
+    else:
+        fits = fits and values.dtype.kind in "iu" and bool(((values >= within.start) & (values < within.stop)).all())
+    if not fits:
+        raise ArrayMismatch(f"its array {name!r} does not match the manifest")
     return values
 
 

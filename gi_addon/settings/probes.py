@@ -118,10 +118,6 @@ class VolumeEntry:
         high=3,
     )
 
-    @property
-    def stored_encoding(self) -> str:  # TEMPORARY(probes): use KINDS[entry.kind].encoding(entry)
-        return "occlusion" if self.kind == "occlusion" else self.encoding
-
 
 @dataclass(frozen=True)
 class CloudEntry:

@@ -2,15 +2,18 @@
 
 from dataclasses import replace
 
-from ...dynamic.atmosphere import Sky
+from ...probes.baking import bake_cloud, cloud_seconds
 from ...probes.cloud import Cloud
+from ...probes.sources import probe_bytes
+from ...probes.tools import SourceLighting
 from ...store.folder import probes_name
 from ...store.records import Manifest
 from ...transport.tracer import Tracer
-from ..changing import Unstaged
 from ..plan import Plan
 from .base import Product
-from .volumes import old_bakers
+from .volumes import probe_tools
+
+_PLACE_BYTES = 500  # for each probe, beside its light: its place and its tetrahedra
 
 
 class Clouds(Product):
@@ -20,16 +23,20 @@ class Clouds(Product):
 
     @staticmethod
     def disk_bytes(plan: Plan) -> int:
-        return 0
+        return sum(len(source) * (2 * probe_bytes(source.entry) + _PLACE_BYTES) for source in plan.sources.clouds)
+
+    def seconds(self, tracer: Tracer) -> float:
+        tools = probe_tools(self.context, tracer, SourceLighting())
+        return sum(cloud_seconds(tools, source) for source in self.plan.sources.clouds)
 
     def bake(self, tracer: Tracer, manifest: Manifest) -> Manifest:
-        baker = old_bakers(self.context, tracer, Unstaged({}, Sky.even(0), []))[0]
-        clouds, out = baker.clouds(self._kept()), self.context.out
+        tools, kept, out = probe_tools(self.context, tracer, SourceLighting()), self._kept(), self.context.out
+        clouds = [kept.get(source.entry.name) or bake_cloud(tools, source) for source in self.plan.sources.clouds]
         pairs = enumerate(zip(clouds, self.plan.sources.clouds, strict=True))
         return replace(
             manifest,
             probes=tuple(out.cloud(n, cloud, object=s.object, direct=s.entry.direct) for n, (cloud, s) in pairs),
-            warnings=(*manifest.warnings, *baker.notices),
+            warnings=(*manifest.warnings, *tools.notices),
             stats=replace(manifest.stats, probes=manifest.stats.probes + sum(len(cloud.values) for cloud in clouds)),
         )
 

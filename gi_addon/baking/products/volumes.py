@@ -5,25 +5,29 @@ from dataclasses import replace
 import bpy
 import numpy as np
 
-from ...probes.sources import VolumeSource
-from ...probes.volume import Volume
+from ...cycles.atmosphere import measure_sky
+from ...probes.baking import bake_volumes, volume_seconds
+from ...probes.kinds import KINDS
+from ...probes.sky import suns_of
+from ...probes.sources import probe_bytes
+from ...probes.tools import ProbeTools, SourceLighting
+from ...probes.volume import Volume, VolumeSource
+from ...scene.colors import material_colors
 from ...store.folder import probes_name
 from ...store.records import Manifest, VolumeRecord
+from ...transport.probes import ProbeTracer
 from ...transport.tracer import Tracer
-from .. import tracing
-from ..changing import ChangingBaker, Unstaged
 from ..context import BakeContext
 from ..plan import Plan
-from ..probes import ProbeBaker, probe_cost
 from .base import Product
 
-_PROBE = 500  # bytes beside its light: its place, and its visibility or tetrahedra
+_PLACE_BYTES = 500  # for each probe, beside its light: its place and its visibility
 
 
 class Volumes(Product):
     def __init__(self, context: BakeContext) -> None:
         super().__init__(context)
-        self._unstaged = Unstaged.read(bpy.context.scene, self.plan)
+        self._lighting = _read_lighting(bpy.context.scene, self.plan)
 
     @staticmethod
     def files(plan: Plan) -> list[str]:
@@ -31,26 +35,28 @@ class Volumes(Product):
 
     @staticmethod
     def disk_bytes(plan: Plan) -> int:
-        """Of the clouds too."""
-        return 2 * plan.sources.bytes + _PROBE * plan.sources.count
+        return sum(len(source.grid) * (2 * probe_bytes(source.entry) + _PLACE_BYTES) for source in plan.sources.volumes)
 
     def seconds(self, tracer: Tracer) -> float:
-        return probe_cost(self.plan, tracing.Tracer(tracer, self.plan))
+        tools = probe_tools(self.context, tracer, self._lighting)
+        return sum(volume_seconds(tools, source) for source in self.plan.sources.volumes)
 
     def bake(self, tracer: Tracer, manifest: Manifest) -> Manifest:
-        baker, sources = old_bakers(self.context, tracer, self._unstaged)[0], self.plan.sources.volumes
-        volumes, records = baker.volumes(self._kept()), []
+        tools, sources, out = (
+            probe_tools(self.context, tracer, self._lighting),
+            self.plan.sources.volumes,
+            self.context.out,
+        )
+        volumes, records = bake_volumes(tools, sources, self._kept()), []
         for number, (volume, source) in enumerate(zip(volumes, sources, strict=True)):
-            direct = source.entry.direct and volume.kind != "propagation"
-            distance = source.entry.distance if volume.kind == "occlusion" else None
-            records.append(
-                self.context.out.volume(number, volume, object=source.object, direct=direct, distance=distance)
-            )
+            kind = KINDS[volume.kind]
+            direct, distance = kind.holds_direct(source.entry), kind.distance(source.entry)
+            records.append(out.volume(number, volume, object=source.object, direct=direct, distance=distance))
         return replace(
             manifest,
             volumes=tuple(records),
-            warnings=(*manifest.warnings, *baker.notices),
-            material_colors={name: tuple(color) for name, color in self._unstaged.colors.items()},
+            warnings=(*manifest.warnings, *tools.notices),
+            material_colors={name: tuple(color) for name, color in self._lighting.colors.items()},
             stats=replace(manifest.stats, probes=manifest.stats.probes + sum(len(volume.grid) for volume in volumes)),
         )
 
@@ -67,21 +73,34 @@ class Volumes(Product):
         }
 
 
+def probe_tools(context: BakeContext, tracer: Tracer, lighting: SourceLighting) -> ProbeTools:
+    plan = context.plan
+    return ProbeTools(
+        level=plan.level,
+        settings=plan.settings,
+        tracer=ProbeTracer(tracer, plan.passes()),
+        ray_scene=context.sampler.rays,
+        lighting=lighting,
+        navigation=plan.sources.navigation,
+        cache=plan.cache,
+        progress=context.progress,
+    )
+
+
+def _read_lighting(scene: bpy.types.Scene, plan: Plan) -> SourceLighting:
+    """The colours go into the manifest, where `Occluders` finds them for its props."""
+    kinds, level = [KINDS[source.entry.kind] for source in plan.sources.volumes], plan.level
+    colored = any(kind.needs_colors for kind in kinds) or any(instance.ao_volume for instance in level.instances)
+    colors = material_colors(plan.snapshot.materials if colored else {})
+    if not any(kind.follows_sky for kind in kinds):
+        return SourceLighting(colors)
+    return SourceLighting(colors, measure_sky(scene.world), suns_of(lamp.record() for lamp in level.lamps))
+
+
 def _fits(old: VolumeRecord, source: VolumeSource) -> bool:
     """Whether a baked volume has these probes, and holds the same kind of light in them."""
-    entry, grid = source.entry, source.grid
-    direct, distance = (
-        entry.direct and entry.kind != "propagation",
-        entry.distance if entry.kind == "occlusion" else None,
-    )
-    holds = entry.kind, entry.stored_encoding, direct, distance, tuple(grid.resolution)
+    entry, grid, kind = source.entry, source.grid, KINDS[source.entry.kind]
+    holds = entry.kind, kind.encoding(entry), kind.holds_direct(entry), kind.distance(entry), tuple(grid.resolution)
     box = (old.center, grid.center), (old.size, grid.size), (old.axes, grid.axes.T)
     placed = all(np.allclose(then, now, atol=1e-5) for then, now in box)
     return placed and holds == (old.kind, old.encoding, old.direct, old.distance, old.resolution)
-
-
-# TEMPORARY(lead): probes replaces this by ProbeTools, with ProbeTracer(tracer, plan.passes()) and context.sampler.rays
-def old_bakers(context: BakeContext, tracer: Tracer, unstaged: Unstaged) -> tuple[ProbeBaker, ChangingBaker]:
-    plan, old = replace(context.plan, blockers=context.sampler.rays), tracing.Tracer(tracer, context.plan)
-    changing = ChangingBaker(plan, old, context.progress, unstaged)
-    return ProbeBaker(plan, old, context.progress, changing), changing

@@ -76,7 +76,7 @@ def _own_side(at: Array, lift: Array, walls: Array) -> Array:
 
 
 def propagate(sources: Array, cell: Array, walls: Array) -> Array:
-    """(z, y, x, 24, 3) radiance along `DIRECTIONS`. What enters a cell leaves it or meets a wall, so no energy is made."""
+    """(z, y, x, 24, 3) radiance along `DIRECTIONS`. What enters a cell leaves it or meets a wall; none is made."""
     shape = sources.shape[:3]
     flow = _COSINES * (cell.prod() / cell)  # each direction's share of the faces across x, y and z
     # Every octant is mirrored into the first, so that one sweep serves them all.

@@ -132,7 +132,7 @@ class TransferKind(VolumeKind):
     def read_payload(self, arrays: Mapping[str, Array], grid: Grid) -> TransferPayload:
         fixed = checked(arrays, "fixed", (-1, 9, 3))
         transfer = Transfer(
-            checked(arrays, "row", (len(grid),), len(fixed)),
+            checked(arrays, "row", (len(grid),), range(-1, len(fixed))),
             fixed,
             checked(arrays, "bounce", (len(fixed), len(basis_lights()), 9, 3)),
             checked(arrays, "open", (len(fixed), len(SKY_DIRECTIONS) // 8)),

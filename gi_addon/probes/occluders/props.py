@@ -61,16 +61,21 @@ class Prop:
         return OPEN + (found - OPEN) * np.clip(2 * margin.min(axis=1, keepdims=True), 0, 1)
 
 
-def bake_props(
-    level: Level, colors: Mapping[str, Sequence[float]], progress: Progress
-) -> list[tuple[Prop, list[Instance]]]:
-    """One for each mesh that asks for it, with the instances that share it. `colors` are RGBA, by material."""
+def prop_instances(level: Level) -> dict[int, list[Instance]]:
+    """For each mesh that asks for an AO volume, the instances that share it."""
     copies = defaultdict(list)
     for instance in level.instances:
         if instance.ao_volume and not instance.lod_level:
             copies[instance.mesh].append(instance)
+    return copies
+
+
+def bake_props(
+    level: Level, colors: Mapping[str, Sequence[float]], progress: Progress
+) -> list[tuple[Prop, list[Instance]]]:
+    """One for each of `prop_instances`. `colors` are albedo and opacity, by material."""
     props = []
-    for number, instances in copies.items():
+    for number, instances in prop_instances(level).items():
         mesh, scale = level.meshes[number], length(instances[0].matrix[:3, :3].T)
         own = np.array([colors[name] for name in mesh.materials])[mesh.slot]
         with progress.step("Tracing occlusion", "occlusion"):
