@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from ..dynamic.occlusion import OPEN, combine
 from ..encodings.layers import LAYERS, dominant
 from ..encodings.layers.field import Shading
 from ..encodings.probes import Encoding, occlusion, sh2, specular
@@ -19,7 +18,9 @@ from ..geometry.nearest import nearest_points
 from ..geometry.tangents import frames
 from ..geometry.triangles import interpolate
 from ..lightmaps.pixels import bilinear_taps, first_pixels
-from ..probes.volume import sample_all
+from ..probes.directional_ao import OPEN, combine
+from ..probes.kinds import KINDS
+from ..probes.overlap import sample_all
 from ..settings.names import as_spelled
 from ..store.occluders import DynamicOccluders
 from ..store.reader import BakeFolder
@@ -54,8 +55,8 @@ class Bake:
         self.folder = folder if isinstance(folder, BakeFolder) else BakeFolder(folder)
         self.layers, self.instances = self.folder.layers, self.folder.manifest.lit_instances
         every = self.folder.volumes.values()
-        self.volumes = {volume.name: volume for volume in every if volume.kind != "occlusion"}
-        self.occlusion = {volume.name: volume for volume in every if volume.kind == "occlusion"}
+        self.volumes = {volume.name: volume for volume in every if KINDS[volume.kind].holds_light}
+        self.occlusion = {volume.name: volume for volume in every if not KINDS[volume.kind].holds_light}
         self.clouds, self.occluders = self.folder.clouds, self.folder.occluders
         self._sizes = [sheet.size for sheet in self.folder.manifest.sheets]
         self._pixels: dict[str, Array] = {}

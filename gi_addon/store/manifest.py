@@ -11,6 +11,7 @@ from zipfile import BadZipFile
 
 from ..encodings.probes import STORED
 from ..errors import InputError
+from ..probes.kinds import KINDS
 from ..util.disk import patiently
 from ..util.typed_json import JsonError, JsonObject, from_json
 from . import records
@@ -93,6 +94,7 @@ def _check_references(manifest: records.Manifest) -> None:
         require(0 <= instance.atlas < len(manifest.atlases), "is none of the atlases", "instances", number, "atlas")
     require(manifest.vertex_lightmap or not manifest.vertex_instances, "is missing", "vertex_lightmap")
     for number, volume in enumerate(manifest.volumes):
+        require(volume.kind in KINDS, "is unknown", "volumes", number, "kind")
         require(volume.encoding in STORED, "is unknown", "volumes", number, "encoding")
         require(min(volume.resolution) > 0, "must be positive", "volumes", number, "resolution")
         require(-1 <= volume.fallback < math.prod(volume.resolution), "is no probe", "volumes", number, "fallback")

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..dynamic import occlusion
-from ..dynamic.occlusion import Prop
+from ..probes.occluders.capsules import capsules
+from ..probes.occluders.props import Prop
 from ..util.arrays import Array
 
 
@@ -34,4 +34,4 @@ class DynamicOccluders:
 
     def of_character(self, name: str, points: Array) -> Array:
         """(n, 4) directional AO at world points."""
-        return occlusion.capsules(self.capsules[name], points)
+        return capsules(self.capsules[name], points)

@@ -3,7 +3,8 @@
 import math
 import struct
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,30 +12,28 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from ..dynamic import atmosphere, propagation
-from ..dynamic.occlusion import PROP_SIDE, Prop
-from ..dynamic.scenery import AlbedoScene
 from ..encodings.layers import LAYERS
 from ..encodings.probes import STORED
 from ..errors import InputError
 from ..geometry.mesh import transform_points
 from ..geometry.rays import Rays
 from ..probes import cloud, visibility
+from ..probes.albedo_scene import AlbedoScene
 from ..probes.cloud import Cloud
 from ..probes.grid import Grid
-from ..probes.volume import State, Volume
+from ..probes.kinds import KINDS
+from ..probes.occluders.props import PROP_SIDE, Prop
+from ..probes.volume import ArrayMismatch, State, Volume, checked
 from ..util.arrays import Array
 from ..util.typed_json import JsonError
 from .exr import read_exr
 from .glb import TO_GLTF, Glb
 from .manifest import NAME, damaged_manifest, load_manifest
 from .occluders import DynamicOccluders
-from .probes import blockers_of
 from .records import CharacterRecord, CloudRecord, FileName, InstanceRecord, SheetRecord, VolumeRecord
 from .scene_file import LIGHT_INDEX, check_scene
 
 VOLUME_ARRAYS = ("values", "state", "offset", "visibility", "maps", "behind")
-CLOUD_ARRAYS = ("positions", "values", "tetrahedra", "neighbours", "hull")
 REPAIRED = ("Y",)  # the channels of an atlas's mask of repaired texels
 
 
@@ -148,38 +147,27 @@ class BakeFolder:
         return AlbedoScene(Rays(np.concatenate(corners)), np.vstack([*colors, np.zeros(4)], dtype=np.float32), origin)
 
     def volume(self, record: VolumeRecord, whole: bool = False) -> Volume:
-        """`whole` also reads what its kind stores besides, which may be large."""
+        """`whole` also reads its kind's payload, which may be large."""
         center, axes, size = (np.array(values, float) for values in (record.center, record.axes, record.size))
-        grid, file = Grid(center, axes.T, size, record.resolution), record.file
-        arrays, count = self._arrays(file, None if whole else VOLUME_ARRAYS), len(grid)
-        self._require(file, arrays, "values", (count, STORED[record.encoding].CHANNELS))
-        self._require(file, arrays, "offset", (count, 3))
-        self._require(file, arrays, "maps", (None, visibility.SIDE, visibility.SIDE, 3))
-        self._require(file, arrays, "state", (count,), range(len(State)))
-        self._require(file, arrays, "visibility", (count,), range(-1, len(arrays["maps"])))
-        self._require(file, arrays, "behind", (count,), range(-1, count))
-        common = [arrays.pop(name) for name in VOLUME_ARRAYS]
-        volume = Volume(
-            record.name,
-            grid,
-            record.encoding,
-            *common,  # type: ignore[arg-type]
-            priority=record.priority,
-            blend=float(record.blend),
-            fallback=record.fallback,
-            kind=record.kind,
-            more=arrays,
-        )  # type: ignore[misc]
-        if whole and volume.kind == "transfer":
-            self._require(file, arrays, "fixed", (None, 9, 3))
-            rows = len(arrays["fixed"])
-            self._require(file, arrays, "row", (count,), range(-1, rows))
-            self._require(file, arrays, "bounce", (rows, len(atmosphere.beams()), 9, 3))
-            self._require(file, arrays, "open", (rows, len(atmosphere.SKY_DIRECTIONS) // 8))
-            self._require(file, arrays, "sky", atmosphere.SKY_DIRECTIONS.shape)
-        for cascade in range(len(blockers_of(volume))):
-            self._require(file, arrays, f"blockers_{cascade}", (*propagation.padded(grid, cascade).resolution[::-1], 3))
-        return volume
+        grid = Grid(center, axes.T, size, record.resolution)
+        with self._arrays(record.file, None if whole else VOLUME_ARRAYS) as arrays:
+            count, maps = len(grid), checked(arrays, "maps", (-1, visibility.SIDE, visibility.SIDE, 3))
+            return Volume(
+                record.name,
+                grid,
+                record.encoding,
+                values=checked(arrays, "values", (count, STORED[record.encoding].CHANNELS)),
+                state=_indices(arrays, "state", (count,), 0, len(State)),
+                offset=checked(arrays, "offset", (count, 3)),
+                visibility=_indices(arrays, "visibility", (count,), -1, len(maps)),
+                maps=maps,
+                behind=_indices(arrays, "behind", (count,), -1, count),
+                priority=record.priority,
+                blend=float(record.blend),
+                fallback=record.fallback,
+                kind=record.kind,
+                payload=KINDS[record.kind].read_payload(arrays, grid) if whole else None,
+            )
 
     @cached_property
     def volumes(self) -> dict[str, Volume]:
@@ -187,13 +175,16 @@ class BakeFolder:
         return {record.name: self.volume(record) for record in self.manifest.volumes}
 
     def cloud(self, record: CloudRecord) -> Cloud:
-        arrays, file, count = self._arrays(record.file), record.file, record.count
-        self._require(file, arrays, "positions", (count, 3))
-        self._require(file, arrays, "values", (count, cloud.CHANNELS))
-        self._require(file, arrays, "tetrahedra", (record.tetrahedra, 4), range(count))
-        self._require(file, arrays, "neighbours", (record.tetrahedra, 4), range(-1, record.tetrahedra))
-        self._require(file, arrays, "hull", (None, 3), range(count))
-        return Cloud(record.name, *(arrays[name] for name in CLOUD_ARRAYS))
+        count, tetrahedra = record.count, record.tetrahedra
+        with self._arrays(record.file) as arrays:
+            return Cloud(
+                record.name,
+                checked(arrays, "positions", (count, 3)),
+                checked(arrays, "values", (count, cloud.CHANNELS)),
+                _indices(arrays, "tetrahedra", (tetrahedra, 4), 0, count),
+                _indices(arrays, "neighbours", (tetrahedra, 4), -1, tetrahedra),
+                _indices(arrays, "hull", (-1, 3), 0, count),
+            )
 
     @cached_property
     def clouds(self) -> dict[str, Cloud]:
@@ -203,9 +194,9 @@ class BakeFolder:
     def occluders(self) -> DynamicOccluders:
         props, placed = [], dict[str, tuple[int, Array]]()
         for number, record in enumerate(self.manifest.props):
-            arrays = self._arrays(record.file)
-            self._require(record.file, arrays, "values", (PROP_SIDE**3, 4))
-            props.append(Prop(np.array(record.center, float), np.array(record.size, float), arrays["values"]))
+            with self._arrays(record.file) as arrays:
+                values = checked(arrays, "values", (PROP_SIDE**3, 4))
+            props.append(Prop(np.array(record.center, float), np.array(record.size, float), values))
             placed |= {i.name: (number, np.array(i.matrix, float).reshape(4, 4)) for i in record.instances}
         capsules = {
             character.name: np.array([shape.world for shape in character.capsules], float).reshape(-1, 7)
@@ -230,38 +221,32 @@ class BakeFolder:
         except (OSError, ValueError, struct.error) as error:
             raise self._damaged(f"{name}: {error}") from error
 
-    def _arrays(self, name: FileName, only: Iterable[str] | None = None) -> dict[str, Array]:
+    @contextmanager
+    def _arrays(self, name: FileName, only: Iterable[str] | None = None) -> Iterator[dict[str, Array]]:
+        """Those of an archive. An `ArrayMismatch` from checking them is reported with the file's name."""
         path = self.existing_file(name)
         try:
             with path.open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
-                return {key: stored[key] for key in only or stored if key in stored}
+                arrays = {key: np.asarray(stored[key]) for key in only or stored if key in stored.files}
         except (OSError, EOFError, ValueError, NotImplementedError, BadZipFile, zlib.error) as error:
             raise self._damaged(f"{name}: {error}") from error
-
-    def _require(
-        self,
-        file: FileName,
-        arrays: dict[str, Array],
-        name: str,
-        shape: tuple[int | None, ...],
-        indices: range | None = None,
-    ) -> None:
-        """None in `shape` stands for any length. Values must be finite, or be whole numbers within `indices`."""
-        values = arrays.get(name)
-        if not (
-            isinstance(values, np.ndarray)
-            and values.dtype.kind in ("fiu" if indices is None else "iu")
-            and values.ndim == len(shape)
-            and all(wanted in (None, length) for wanted, length in zip(shape, values.shape, strict=True))
-            and (np.isfinite(values).all() if indices is None else _within(values, indices.start, indices.stop))
-        ):
-            raise self._damaged(f"the array {name} of {file} is missing, or does not match the manifest")
+        try:
+            yield arrays
+        except ArrayMismatch as error:
+            raise self._damaged(f"{name}: {error}") from error
 
     def _damaged(self, cause: str) -> InputError:
         return InputError(f"The bake in {self.path} is damaged ({cause}); bake again")
 
     def _damaged_key(self, problem: str, *keys: str | int) -> InputError:
         return damaged_manifest(self.path, JsonError(problem, *keys))
+
+
+def _indices(arrays: dict[str, Array], name: str, shape: tuple[int, ...], start: int, stop: int) -> Array:
+    values = checked(arrays, name, shape)
+    if values.dtype.kind not in "iu" or not _within(values, start, stop):
+        raise ArrayMismatch(f"its probes' array {name!r} holds an index that is out of range")
+    return values
 
 
 def _within(values: Array, start: int, stop: int) -> bool:

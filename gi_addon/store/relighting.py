@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ..dynamic.atmosphere import Sky, Sun
 from ..errors import InputError, Notice
+from ..probes.kinds import KINDS
+from ..probes.kinds.base import Environment
+from ..probes.sky import Sky, Sun
 from ..util.arrays import Array
 from ..util.typed_json import JsonObject, to_json
 from .color_spaces import WorkingSpace, is_identity
-from .probes import sky_arrays, transfer_of
 from .reader import BakeFolder
 from .records import Manifest, Relit, SunRecord
 from .writer import BakeWriter
@@ -24,7 +25,7 @@ _NOT_RELIT = Notice(
 
 
 def require_relightable(bake: BakeFolder) -> None:
-    if not any(record.kind == "transfer" for record in bake.manifest.volumes):
+    if not any(KINDS[record.kind].follows_sky for record in bake.manifest.volumes):
         raise InputError(f'The bake in {bake.path} has no volume of kind "transfer"; add one and bake again')
 
 
@@ -33,12 +34,11 @@ def relight_bake(bake: BakeFolder, out: BakeWriter, sky: Sky, suns: Sequence[Sun
     require_relightable(bake)
     manifest = bake.manifest
     sky, suns = _in_space(manifest.working_space, space, sky, suns)
-    relit = {number: record for number, record in enumerate(manifest.volumes) if record.kind == "transfer"}
+    relit = {number: record for number, record in enumerate(manifest.volumes) if KINDS[record.kind].follows_sky}
     rest = out.keep(bake, replace(manifest, volumes=tuple(v for v in manifest.volumes if v not in relit.values())))
     volumes = list(rest.volumes)
     for number, record in relit.items():
-        old = bake.volume(record, whole=True)
-        new = transfer_of(old.more).relit(replace(old, more=old.more | sky_arrays(sky)), sky, suns, record.direct)
+        new = KINDS[record.kind].relight(bake.volume(record, whole=True), Environment(sky, suns), record.direct)
         volumes.insert(number, out.volume(number, new, object=record.object, direct=record.direct))
     warnings = [warning for warning in manifest.warnings if warning.code != _NOT_RELIT.code]
     if rest.files() != [rest.scene]:

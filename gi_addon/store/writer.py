@@ -7,11 +7,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..dynamic.occlusion import Prop
 from ..encodings.layers import LAYERS
 from ..encodings.probes import luminance_cube
 from ..geometry.level import Instance
 from ..probes.cloud import Cloud
+from ..probes.occluders.props import Prop
 from ..probes.volume import State, Volume
 from ..util.arrays import Array
 from ..util.typed_json import from_json, places, to_json
@@ -19,7 +19,7 @@ from .exr import write_exr
 from .folder import image_name, probes_name, seal, target_folder
 from .glb import Glb
 from .manifest import NAME, write_manifest
-from .reader import CLOUD_ARRAYS, REPAIRED, VOLUME_ARRAYS, BakeFolder
+from .reader import REPAIRED, VOLUME_ARRAYS, BakeFolder
 from .records import (
     CapsuleRecord,
     CharacterRecord,
@@ -33,6 +33,7 @@ from .records import (
 )
 
 SCENE = FileName("scene.glb")
+_CLOUD_ARRAYS = ("positions", "values", "tetrahedra", "neighbours", "hull")
 
 Record = TypeVar("Record")
 
@@ -81,7 +82,8 @@ class BakeWriter:
         self, number: int, volume: Volume, *, object: str, direct: bool, distance: float | None = None
     ) -> VolumeRecord:
         grid, counts = volume.grid, np.bincount(volume.state, minlength=len(State))
-        file = self._arrays("volume", number, {name: getattr(volume, name) for name in VOLUME_ARRAYS} | volume.more)
+        payload = volume.payload.arrays() if volume.payload else {}
+        file = self._arrays("volume", number, {name: getattr(volume, name) for name in VOLUME_ARRAYS} | payload)
         x, y, z = (tuple(axis.tolist()) for axis in grid.axes.T)
         return VolumeRecord(
             object=object,
@@ -108,7 +110,7 @@ class BakeWriter:
             object=object,
             direct=direct,
             name=cloud.name,
-            file=self._arrays("cloud", number, {name: getattr(cloud, name) for name in CLOUD_ARRAYS}),
+            file=self._arrays("cloud", number, {name: getattr(cloud, name) for name in _CLOUD_ARRAYS}),
             count=len(cloud.positions),
             tetrahedra=len(cloud.tetrahedra),
         )
