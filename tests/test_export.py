@@ -62,7 +62,7 @@ def unpacked(folder, entries):
 )
 def test_every_layer_in_every_container(tmp_path, container, compress, bound):
     source = Source(proof("yard").folder, Export())
-    report = export(source.folder, "generic", tmp_path, container=container, compress=compress)
+    report = export(source.folder.path, "generic", tmp_path, container=container, compress=compress)
     lighting = json.loads((tmp_path / "lighting.json").read_bytes())
     for sheet, packed in ((0, lighting["atlases"][0]), ("vertex", lighting["vertex_lightmap"])):
         used = source.used(sheet)

@@ -19,18 +19,17 @@ from support.engines import export
 
 import gi_addon
 from gi_addon import InputError
-from gi_addon.dynamic.atmosphere import Sky, Sun
 from gi_addon.encodings.layers import LAYERS
 from gi_addon.encodings.probes import ENCODINGS, readings
 from gi_addon.encodings.probes.directions import spiral
 from gi_addon.encodings.probes.harmonics import terms
 from gi_addon.exporting.source import Source
+from gi_addon.probes.sky import Sky, Sun
 from gi_addon.scene.colors import working_space
 from gi_addon.settings.export import Export
 from gi_addon.store.color_spaces import REC709, to_rec709
 from gi_addon.store.glb import Glb
 from gi_addon.store.manifest import read_manifest, write_manifest
-from gi_addon.store.probes import read_volume, transfer_of
 from gi_addon.store.relighting import relight
 
 pytestmark = pytest.mark.usefixtures("registered")
@@ -152,7 +151,7 @@ def test_each_layer_is_the_converted_light(yard):
     source, matrix = Source(result.folder, Export()), to_rec709(result.manifest)
     for layer, colored in {"irradiance": 3, "ao": 0, "dominant": 3, "rnm": 9, "sh": 12}.items():
         found = np.concatenate(
-            [source.image(sheet, layer).reshape(-1, len(LAYERS[layer].CHANNELS)) for sheet in source.sheets]
+            [source.image(sheet, layer).reshape(-1, len(LAYERS[layer].CHANNELS)) for sheet in source.sheet_ids]
         )
         baked = result.decoder.pixels(layer)
         assert np.array_equal(found[:, colored:], baked[:, colored:])
@@ -165,7 +164,7 @@ def test_each_volume_decodes_to_the_converted_light(yard):
     source, matrix = Source(result.folder, Export()), to_rec709(result.manifest)
     for name, volume in result.decoder.volumes.items():
         wanted = np.maximum(readings(volume.encoding, volume.values, around) @ matrix.T, 0)
-        assert error(readings(volume.encoding, source.bake.volumes[name].values, around), wanted) < 0.02, name
+        assert error(readings(volume.encoding, source.volumes[name].values, around), wanted) < 0.02, name
     assert np.array_equal(source.bake.occlusion["occlusion"].values, result.decoder.occlusion["occlusion"].values)
 
 
@@ -187,8 +186,9 @@ def test_coloured_light_on_coloured_ground_bounces_as_in_rec709(bake):
     build.plane("Floor", 2000, material=build.matte(albedo))
     switch("ACEScg")
     result = bake(enabled=False, samples=64, volumes=[BOX | {"name": "v", "kind": "transfer"}])
-    baked = transfer_of(read_volume(result.manifest["volumes"][0], result.folder, whole=True).more)
-    transfer, down = Source(result.folder, Export()).colors.transfer(baked), terms(np.array([(0.0, 0, -1)]))[0]
+    source = Source(result.folder, Export())
+    baked = source.folder.volume(source.manifest.volumes[0], whole=True).payload.transfer
+    transfer, down = source.colors.transfer(baked), terms(np.array([(0.0, 0, -1)]))[0]
     for light in ((1, 1, 1), ORANGE, BLUE):
         found = down @ transfer.light(Sky.even(0), [Sun((0, 0, 1), light, direct=False)])[0]
         assert found == approx(np.multiply(albedo, light), rel=0.04, abs=1e-3)
@@ -298,9 +298,9 @@ def test_colours_beyond_rec709_are_clipped_and_told(red, tmp_path):
     assert floor(tmp_path / "out") == approx([1.705, 0, 0], abs=0.02)
     assert not any(file.get("clipped") for file in report["files"].values())
     source = Source(folder, Export())
-    assert source.manifest["lamps"][0]["color"] == approx([1.705, 0, 0], abs=1e-3)
+    assert source.manifest.lamps[0].color == approx([1.705, 0, 0], abs=1e-3)
     assert source.image(0, "rnm").min() == source.image(0, "dominant")[..., :3].min() == 0
-    for volume in source.bake.volumes.values():
+    for volume in source.volumes.values():
         light = readings(volume.encoding, volume.values, spiral(20))
         assert light[..., 0].max() > 1.5 and not light[..., 1:].any()
 

@@ -11,12 +11,12 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from ..errors import BakeError, InputError
 from ..store.manifest import write_manifest
 from ..util import disk
 from ..util.lock import LockedFolder
+from ..util.typed_json import JsonObject
 
 RECORD = "gi-export.json"
 FORMAT = "gi-export"
@@ -24,8 +24,8 @@ VERSION = 1
 _WORK = ".gi-export"  # Godot and Unity skip hidden folders
 _ELSEWHERE = "choose another folder"
 
-Report = dict[str, Any]
-_Undo = list[Callable[[], Any]]
+Report = JsonObject
+_Undo = list[Callable[[], object]]
 
 
 class StagedExport:

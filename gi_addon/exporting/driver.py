@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from ..errors import BakeError
+from ..probes.kinds import KINDS
 from ..settings.export import WITH_VARIANTS, Export
-from ..store.manifest import baked_variants, read_manifest
+from ..store.reader import BakeFolder
 from .delivery import Report, StagedExport
 from .freshness import freshness_notes
 from .output import BlockReader, Output
@@ -14,30 +15,30 @@ from .targets import WRITERS
 
 def stage(source: Source, target: str, staging: Path, read_blocks: BlockReader | None = None) -> Report:
     """Write a target's files into an empty folder, and report on them."""
-    out = Output(staging, read_blocks)
-    out.note(*freshness_notes(source.folder, source.bake.manifest))
+    out, folder = Output(staging, read_blocks), source.folder
+    out.note(*freshness_notes(folder))
     WRITERS[target](source, out)
     if target not in WITH_VARIANTS:
         _note_omissions(source, out)
     out.note(*source.colors.notes())
-    if read_manifest(source.folder) != source.bake.manifest:
-        raise BakeError(f"The bake in {source.folder} was replaced during the export; export again")
+    if BakeFolder(folder.path).manifest != folder.manifest:
+        raise BakeError(f"The bake in {folder.path} was replaced during the export; export again")
     return {"target": target, "color_space": source.colors.space} | out.report()
 
 
 def _note_omissions(source: Source, out: Output) -> None:
     """What an engine's own lighting has no place for."""
-    bake, generic = source.bake, "the generic and three.js targets have"
-    if kinds := sorted({volume.kind for volume in bake.volumes.values()} - {"baked"}, reverse=True):
+    manifest, generic = source.manifest, "the generic and three.js targets have"
+    if kinds := sorted({volume.kind for volume in manifest.volumes if KINDS[volume.kind].relightable}, reverse=True):
         out.note(f"{' and '.join(kinds).capitalize()} volumes do not follow changing light here; {generic} that")
     held = {
-        "occlusion volumes": bake.occlusion,
-        "props' AO volumes": bake.movers.props,
-        "capsules": bake.movers.figures,
+        "occlusion volumes": source.bake.occlusion,
+        "props' AO volumes": manifest.props,
+        "capsules": manifest.figures,
     }
     if names := [name for name, own in held.items() if own]:
         out.note(f"The {' and '.join(names)} are left out; {generic} them")
-    if baked_variants(source.folder, source.manifest):
+    if source.folder.baked_variants():
         out.note("Each variant is a bake of its own, in the folder variants; export those that you need")
 
 

@@ -1,9 +1,8 @@
 """Pack lightmap layers into textures, as each layer describes them."""
 
-from typing import Any
-
 from ..encodings.layers import LAYERS
 from ..encodings.layers.storage import Texel
+from ..util.typed_json import JsonObject
 from .containers import CONTAINERS
 from .output import Output
 from .source import Sheet, Source
@@ -16,7 +15,7 @@ _BY_CONTAINER = {"exr": _HALVES, "hdr": _BYTES | {Texel.LIGHT: "rgbe"}, "png": _
 _RGBM_RANGE = 64.0
 
 
-def pack_sheet(source: Source, out: Output, sheet: Sheet, container: str) -> dict[str, Any]:
+def pack_sheet(source: Source, out: Output, sheet: Sheet, container: str) -> JsonObject:
     """Write every layer of a sheet, and return its size and its textures by name."""
     formats = _BY_CONTAINER.get(container, _BLOCKS if source.settings.compress else _HALVES)
     textures = {}
@@ -31,4 +30,4 @@ def pack_sheet(source: Source, out: Output, sheet: Sheet, container: str) -> dic
             mips = source.mips(sheet, pixels) if CONTAINERS[suffix].for_gpu else []
             file = f"lightmaps/{sheet}_{name}.{suffix}"
             textures[name] = out.texture(file, pixels, format, mips, source.used(sheet)) | more
-    return {"size": source.sheets[sheet]["size"], "textures": textures}
+    return {"size": source.size(sheet), "textures": textures}

@@ -6,12 +6,12 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ..runtime_files import RUNTIME
 from ..util.arrays import Array
+from ..util.typed_json import Json, JsonObject
 from .containers import CONTAINERS, Encoded
 from .formats import FORMATS, Format
 
@@ -23,7 +23,7 @@ class Output:
 
     def __init__(self, folder: Path, read_blocks: BlockReader | None = None) -> None:
         self.folder, self._read_blocks = folder, read_blocks
-        self.textures: dict[str, dict[str, Any]] = {}
+        self.textures: dict[str, JsonObject] = {}
         self.notes: list[str] = []
 
     @contextmanager
@@ -42,7 +42,7 @@ class Output:
     def text(self, name: str, text: str) -> None:
         self.path(name).write_bytes(text.encode())
 
-    def json(self, name: str, value: Any) -> None:
+    def json(self, name: str, value: Json) -> None:
         self.text(name, json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
 
     def runtime(self, source: str, name: str) -> None:
@@ -64,7 +64,7 @@ class Output:
         used: Array | None = None,
         layered: bool = False,
         meaning: Callable[[Array], Array] = np.asarray,
-    ) -> dict[str, Any]:
+    ) -> JsonObject:
         """Write (height, width, channels) or (depth, height, width, channels) pixels, top row first.
 
         The suffix picks the container. Missing channels are 0, and alpha is 1. A block format pads
@@ -91,7 +91,7 @@ class Output:
         self.textures[name] = entry | {"error": error, "clipped": int(clipped.sum())}
         return {"file": name} | entry
 
-    def report(self) -> dict[str, Any]:
+    def report(self) -> JsonObject:
         """`error` is a texture's summed absolute error over its summed values; `clipped` counts texels."""
         paths = {path.relative_to(self.folder).as_posix(): path for path in self.folder.rglob("*") if path.is_file()}
         files = {name: {"bytes": paths[name].stat().st_size} | self.textures.get(name, {}) for name in sorted(paths)}

@@ -1,17 +1,19 @@
 """Pack volumes and point clouds into the textures that runtime/shaders reads."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from ..decode import textures
 from ..encodings.probes import STORED, luminance_cube
 from ..encodings.probes.directions import LEBEDEV_14
-from ..probes.volume import Volume, precedence
-from ..store.manifest import reading
-from ..store.probes import blockers_of, read_volume, transfer_of
+from ..probes.kinds import KINDS
+from ..probes.kinds.propagation import PropagationPayload
+from ..probes.kinds.transfer import TransferPayload
+from ..probes.overlap import precedence
+from ..probes.volume import Volume
 from ..util.arrays import Array
+from ..util.typed_json import JsonObject
 from .containers import CONTAINERS
 from .occluders import pack_occluders
 from .output import Output
@@ -22,39 +24,37 @@ _FORMATS = {"half": "rgba16f", "rgb9e5": "rgb9e5", "bc6h": "bc6h"}
 _MOST_BIAS = 8  # light that is nowhere negative has no term above 3.75 times its mean
 
 
-def pack_probes(source: Source, out: Output, container: str, blocks: bool = True) -> dict[str, Any]:
+def pack_probes(source: Source, out: Output, container: str, blocks: bool = True) -> JsonObject:
     """Write the volumes, in their order of precedence, and the clouds. Without `blocks`, RGB9E5 stands in for BC."""
-    volumes, clouds = source.bake.volumes | source.bake.occlusion, source.bake.clouds
-    if not CONTAINERS[container].for_gpu and (volumes or clouds or source.bake.movers.props):
+    volumes, clouds = source.volumes | source.bake.occlusion, source.clouds
+    if not CONTAINERS[container].for_gpu and (volumes or clouds or source.manifest.props):
         out.note(f"Volumes and point clouds are KTX2 files, since .{container} cannot hold them")
         container = "ktx2"
     stems = dict(zip(volumes, file_stems(volumes), strict=True))
-    baked = {entry["name"]: entry for entry in source.manifest["volumes"]}
-    packed: dict[str, Any] = {"volumes": [], "occlusion": [], "probes": []} | pack_occluders(source, out, container)
+    records = {record.name: record for record in source.manifest.volumes}
+    packed: JsonObject = {"volumes": [], "occlusion": [], "probes": []} | pack_occluders(source, out, container)
     for volume in (*precedence(list(volumes.values())), *source.bake.occlusion.values()):
-        stem, format = f"volumes/{stems[volume.name]}", _format(source, out, volume, blocks)
-        entry = {"name": volume.name, "kind": volume.kind, "direct": baked[volume.name]["direct"]}
-        entry |= _pack_volume(volume, out, f"{stem}_{{}}.{container}", format)
-        with reading(source.folder):
-            whole = read_volume(baked[volume.name], source.folder, whole=volume.kind in ("transfer", "propagation"))
-        if volume.kind == "transfer":
-            size, transfer = baked[volume.name]["bytes"], source.colors.transfer(transfer_of(whole.more))
-            entry["transfer"] = pack_transfer(transfer, size, out, f"{stem}_transfer.bin")
-        elif cascades := blockers_of(whole):
-            entry["cascades"] = len(cascades)
-            entry["textures"]["blockers"] = out.texture(
-                f"{stem}_blockers.{container}", textures.blockers(cascades), "rgba8"
-            )
-        packed["occlusion" if volume.kind == "occlusion" else "volumes"].append(entry)
-    for stem, entry in zip(file_stems(clouds), source.manifest["probes"], strict=True):
-        texture = out.texture(f"probes/{stem}.{container}", textures.cloud(clouds[entry["name"]]), "rgba32f")
-        described = {key: entry[key] for key in ("name", "direct", "count", "tetrahedra")}
+        record, stem = records[volume.name], f"volumes/{stems[volume.name]}"
+        entry: JsonObject = {"name": volume.name, "kind": volume.kind, "direct": record.direct}
+        entry |= _pack_volume(volume, out, f"{stem}_{{}}.{container}", _format(source, out, volume, blocks))
+        match source.folder.volume(record, whole=True).payload:
+            case TransferPayload(transfer):
+                entry["transfer"] = pack_transfer(
+                    source.colors.transfer(transfer), record.bytes, out, f"{stem}_transfer.bin"
+                )
+            case PropagationPayload(cascades):
+                blockers = out.texture(f"{stem}_blockers.{container}", textures.blockers(list(cascades)), "rgba8")
+                entry["cascades"], entry["textures"]["blockers"] = len(cascades), blockers
+        packed["volumes" if KINDS[volume.kind].holds_light else "occlusion"].append(entry)
+    for stem, cloud in zip(file_stems(clouds), source.manifest.probes, strict=True):
+        texture = out.texture(f"probes/{stem}.{container}", textures.cloud(clouds[cloud.name]), "rgba32f")
+        described = {"name": cloud.name, "direct": cloud.direct, "count": cloud.count, "tetrahedra": cloud.tetrahedra}
         packed["probes"].append(described | {"textures": {"cloud": texture}})
     return packed
 
 
 def _format(source: Source, out: Output, volume: Volume, blocks: bool) -> str:
-    chosen = "half" if volume.kind == "occlusion" else source.settings.volume_format
+    chosen = source.settings.volume_format if KINDS[volume.kind].holds_light else "half"
     if chosen == "bc6h" and not blocks:
         out.note("This target cannot load BC6H as a 3D texture, so its volumes are RGB9E5")
         return "rgb9e5"
@@ -62,10 +62,10 @@ def _format(source: Source, out: Output, volume: Volume, blocks: bool) -> str:
         return _FORMATS[chosen]
     if not source.settings.compress:
         return "rgba16f"
-    return "bc1" if blocks and volume.encoding == "luminance_cube" else "rgb9e5"
+    return "bc1" if blocks and STORED[volume.encoding] is luminance_cube else "rgb9e5"
 
 
-def _pack_volume(volume: Volume, out: Output, pattern: str, format: str) -> dict[str, Any]:
+def _pack_volume(volume: Volume, out: Output, pattern: str, format: str) -> JsonObject:
     light = textures.light(volume).astype(np.float32)
     terms = light.reshape(-1, *volume.grid.resolution[::-1], light.shape[-1])
     scale, bias = 1.0, 0.0

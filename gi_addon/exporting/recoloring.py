@@ -5,19 +5,18 @@ an sRGB display, which leaves the other channels exact.
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from ..dynamic.transfer import Transfer
 from ..encodings.layers import LAYERS
 from ..encodings.probes import STORED, sh2
 from ..probes.cloud import Cloud
+from ..probes.kinds.transfer import Transfer
 from ..probes.volume import Volume
-from ..store.color_spaces import REC709, is_identity, to_rec709
+from ..store.color_spaces import REC709, WorkingSpace, is_identity
 from ..store.glb import Glb
-from ..store.manifest import Manifest
 from ..util.arrays import Array, slices
+from ..util.typed_json import JsonObject
 
 _NOTICEABLE = 0.02  # of a colour's brightest channel; less is rounding or noise
 _COMPONENTS = {5121: "u1", 5123: "<u2", 5126: "<f4"}
@@ -87,7 +86,7 @@ class Recoloring(Unchanged):
         return replace(cloud, values=np.hstack(parts))
 
     def transfer(self, transfer: Transfer) -> Transfer:
-        """A bounce is converted as the colour that it gives a white beam.
+        """A bounce is converted as the colour that it gives white light.
 
         Multiplying channel by channel does not commute with a change of primaries, so no such table serves every
         light. This one is exact for white light. For any other its first bounce is that of a bake in Rec.709, which
@@ -119,7 +118,7 @@ class Recoloring(Unchanged):
         """Values that are RGB triples, end to end."""
         return (values.reshape(-1, 3) @ self._matrix.T).reshape(values.shape)
 
-    def _material(self, material: dict[str, Any], document: dict[str, Any]) -> None:
+    def _material(self, material: JsonObject, document: JsonObject) -> None:
         for table in (material.get("pbrMetallicRoughness", {}), *material.get("extensions", {}).values()):
             for key, value in table.items():
                 if key.endswith(("Color", "ColorFactor")):
@@ -135,11 +134,11 @@ class Recoloring(Unchanged):
                 document["extensionsUsed"] = list(dict.fromkeys([*document.get("extensionsUsed", ()), _STRENGTH]))
 
 
-def recoloring(manifest: Manifest) -> Unchanged:
-    matrix = to_rec709(manifest)
+def recoloring(space: WorkingSpace) -> Unchanged:
+    matrix = space.matrix()
     if matrix is None:
-        return Unchanged(manifest["color_space"])
-    return Unchanged(REC709) if is_identity(matrix) else Recoloring(manifest["color_space"], matrix)
+        return Unchanged(space.color_space)
+    return Unchanged(REC709) if is_identity(matrix) else Recoloring(space.color_space, matrix)
 
 
 def _lit(terms: Array) -> Array:

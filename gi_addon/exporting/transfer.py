@@ -2,26 +2,25 @@
 
 import gzip
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from ..dynamic import atmosphere
-from ..dynamic.atmosphere import Sky, Sun
-from ..dynamic.transfer import Transfer
 from ..encodings.probes.directions import LEBEDEV_14
 from ..encodings.probes.harmonics import terms
+from ..probes.kinds.transfer import Transfer
+from ..probes.sky import ABOVE, BELOW, RINGS, Sky, Sun
 from ..util.arrays import Array, slices
+from ..util.typed_json import JsonObject
 from .output import Output
 
-_STEPS = 16  # of a ratio to the constant term
-_TRIED = 2048  # probes on which the error is measured
+_STEPS = 16  # in a ratio of 1 to the constant term; fewer deflate better, and lose more
+_TRIED = 2048  # probes on which the error is measured; more take longer
 
 
-def pack_transfer(transfer: Transfer, master_bytes: int, out: Output, name: str) -> dict[str, Any]:
+def pack_transfer(transfer: Transfer, master_bytes: int, out: Output, name: str) -> JsonObject:
     """The arrays lie end to end, as docs/shaders.md describes."""
-    rows, beams = transfer.bounce.shape[:2]
-    mean, ratios = np.empty((rows, beams, 3), "<f2"), np.empty((rows, beams, 8, 3), np.int8)
+    rows, lights = transfer.bounce.shape[:2]
+    mean, ratios = np.empty((rows, lights, 3), "<f2"), np.empty((rows, lights, 8, 3), np.int8)
     for own in slices(rows, 4096):
         mean[own], ratios[own] = _quantised(transfer.bounce[own].astype(np.float32))
     fixed = np.clip(transfer.fixed, -65504, 65504).astype("<f2")
@@ -32,8 +31,8 @@ def pack_transfer(transfer: Transfer, master_bytes: int, out: Output, name: str)
     master = Transfer(transfer.row, transfer.fixed[tried], transfer.bounce[tried], transfer.open[tried])
     packed = replace(master, fixed=fixed[tried].astype(np.float32), bounce=_restored(mean[tried], ratios[tried]))
     out.textures[name] = {"error": _error(packed, master), "master_bytes": master_bytes}
-    ways = {"above": atmosphere.ABOVE, "below": atmosphere.BELOW, "rings": [ring[:2] for ring in atmosphere.RINGS]}
-    return {"file": name, "rows": rows, "steps": _STEPS} | ways
+    directions = {"above": ABOVE, "below": BELOW, "rings": [ring[:2] for ring in RINGS]}
+    return {"file": name, "rows": rows, "steps": _STEPS} | directions
 
 
 def _quantised(bounce: Array) -> tuple[Array, Array]:

@@ -7,27 +7,27 @@ for the visibility maps, which these engines cannot read.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from ...dynamic.direct import direct_light
-from ...encodings.probes import ENCODINGS, readings
+from ...encodings.probes import ENCODINGS, readings, sh2
 from ...encodings.probes.directions import LEBEDEV_26
+from ...geometry.level import LampRecord
 from ...geometry.triangles import areas
-from ...probes.volume import Volume, shares
-from ...store.manifest import reading
-from ...store.scenery import read_albedo_scene
+from ...probes.kinds import KINDS
+from ...probes.lamp_light import direct_light
+from ...probes.overlap import shares
+from ...probes.volume import Volume
 from ...util.arrays import Array, group_argmin, length, slices, unique_rows
 from ..output import Output
 from ..source import Source
 
 CORNERS = np.indices((2, 2, 2)).reshape(3, 8).T[:, ::-1]  # x fastest
 
-_TOLERANCE = 0.02
-_ROUNDS = 6
+_TOLERANCE = 0.02  # of the light at a cell's centre; less costs the engine more probes
+_ROUNDS = 6  # of halving; more follow a wall more closely, and take longer
 _SPARE_CELLS = 4096  # for halving; a larger field may double
-_MOST_CELLS = 2**16
+_MOST_CELLS = 2**16  # more keep finer grids whole, in a larger file
 _MARGIN = 10.0  # Blender units around the level in which objects are still lit
 
 
@@ -53,46 +53,48 @@ def polynomials(normal: Array) -> Array:
 
 def holds_lamps(source: Source, out: Output) -> bool:
     """Whether the field holds the direct light of baked lamps."""
-    # Direct Light means nothing to occlusion and propagation volumes. See `static_volumes` for the latter.
-    kinds = [entry["kind"] for entry in source.manifest["volumes"]]
-    chosen = [entry for entry in source.manifest["volumes"] if entry["kind"] in ("baked", "transfer")]
-    direct = {entry["direct"] for entry in (*chosen, *source.manifest["probes"])}
+    manifest = source.manifest
+    direct = {volume.direct for volume in manifest.volumes if KINDS[volume.kind].has_direct_option}
+    direct |= {cloud.direct for cloud in manifest.probes}
     if len(direct) > 1 and _baked_lamps(source):
         out.note("Only some probes hold direct light, so baked lamps are off; give all the same Direct Light setting")
-    return any(direct) if direct else "propagation" not in kinds
+    return any(direct) if direct else not any(map(_bounce_only, source.volumes.values()))
 
 
 def static_volumes(source: Source, out: Output) -> list[Volume]:
-    """The volumes that hold light. Propagation has bounces alone, so where baked lamps are off it gets their light."""
-    volumes, lamps = list(source.bake.volumes.values()), _baked_lamps(source)
-    if not (lamps and any(volume.kind == "propagation" for volume in volumes) and holds_lamps(source, out)):
+    """The volumes that hold light. Where baked lamps are off, one that has bounces alone gets their light."""
+    volumes, lamps = list(source.volumes.values()), _baked_lamps(source)
+    if not (lamps and any(map(_bounce_only, volumes)) and holds_lamps(source, out)):
         return volumes
-    with reading(source.folder):
-        scenery = read_albedo_scene(source.folder, source.manifest)
+    scene = source.folder.albedo_scene()
 
     def lit(volume: Volume) -> Volume:
         encoding = ENCODINGS[volume.encoding]
-        direct = direct_light(scenery, lamps, volume.positions, encoding.NORMALS)
+        direct = direct_light(scene, lamps, volume.positions, encoding.NORMALS)
         light = np.maximum(readings(volume.encoding, volume.values, encoding.NORMALS) + direct, 0)
         return replace(volume, values=encoding.encode(light).astype(np.float32))
 
-    return [lit(volume) if volume.kind == "propagation" else volume for volume in volumes]
+    return [lit(volume) if _bounce_only(volume) else volume for volume in volumes]
 
 
-def _baked_lamps(source: Source) -> list[dict[str, Any]]:
-    return [lamp for lamp in source.manifest["lamps"] if lamp["mode"] == "baked"]
+def _bounce_only(volume: Volume) -> bool:
+    return KINDS[volume.kind].bounce_only
+
+
+def _baked_lamps(source: Source) -> list[LampRecord]:
+    return [lamp for lamp in source.manifest.lamps if lamp.mode == "baked"]
 
 
 def probe_cells(source: Source, out: Output, turn: Array) -> Cells:
     """Blender's rows times the orthogonal `turn` are the engine's."""
-    volumes, clouds = static_volumes(source, out), list(source.bake.clouds.values())
+    volumes, clouds = static_volumes(source, out), list(source.clouds.values())
     frame = max(volumes, key=lambda volume: len(volume.grid)).grid.axes if volumes else np.eye(3)
-    sites = [volume.grid.positions() for volume in volumes]
-    whole = [volume for volume in volumes if volume.kind != "propagation"]
-    sites += [cloud.positions[shares(whole, cloud.positions)[-1] > 0] for cloud in clouds]
-    if not sites:
+    anchors = [volume.grid.positions() for volume in volumes]
+    whole = [volume for volume in volumes if not _bounce_only(volume)]
+    anchors += [cloud.positions[shares(whole, cloud.positions)[-1] > 0] for cloud in clouds]
+    if not anchors:
         out.note("Moving objects get the level's mean light; for light that varies, add a volume and bake again")
-    local = np.concatenate([np.empty((0, 3)), *sites]) @ frame
+    local = np.concatenate([np.empty((0, 3)), *anchors]) @ frame
     level = np.concatenate([local, source.bake.surfaces.corners.reshape(-1, 3) @ frame])
     margin = max(_MARGIN, 0.25 * float(np.ptp(level, axis=0).max()))
 
@@ -119,15 +121,15 @@ def probe_cells(source: Source, out: Output, turn: Array) -> Cells:
 
 def _field(source: Source, volumes: list[Volume], points: Array, normals: Array) -> Array:
     """(n, k, 3) B at world points. What no volume reaches goes to the nearest volume or cloud."""
-    clouds = list(source.bake.clouds.values())
+    clouds = list(source.clouds.values())
     if not volumes and not clouds:
         return np.broadcast_to(_mean_light(source), (len(points), len(normals), 3))
     boxes = [(cloud.positions.min(axis=0), cloud.positions.max(axis=0)) for cloud in clouds]
     away = [length(points - np.clip(points, *box)) for box in boxes]
     distances = np.array([*(volume.grid.outside(points) for volume in volumes), *away])
     share = np.pad(shares(volumes, points)[:-1], ((0, len(clouds)), (0, 0)))
-    # A propagation volume lacks the sky, so it gives way to a cloud, and to whatever is as near.
-    last = np.flatnonzero([volume.kind == "propagation" for volume in volumes])
+    # A volume of bounces alone lacks the sky, so it gives way to a cloud, and to whatever is as near.
+    last = np.flatnonzero([_bounce_only(volume) for volume in volumes])
     in_cloud = last[:, None], np.flatnonzero(np.min([np.ones(len(points)), *away], axis=0) < 1e-4)
     share[in_cloud], distances[in_cloud] = 0, np.inf
     distances[last] += 1e-4
@@ -141,7 +143,9 @@ def _field(source: Source, volumes: list[Volume], points: Array, normals: Array)
             total[rows] += own[rows, None, None] * readings(volume.encoding, values, normals)
     for cloud, own in zip(clouds, share[len(volumes) :], strict=True):
         if (rows := own > 0).any():
-            total[rows] += own[rows, None, None] * readings("sh2", cloud.blend(points[rows])[:, :27], normals)
+            total[rows] += own[rows, None, None] * readings(
+                "sh2", cloud.blend(points[rows])[:, : sh2.CHANNELS], normals
+            )
     return total
 
 
@@ -163,23 +167,23 @@ class _Tree:
     def corners(self, nodes: Array) -> Array:
         return np.where(CORNERS, self.high[nodes, None], self.low[nodes, None])
 
-    def cut_through(self, sites: Array) -> bool:
-        """Cut until each of the (n, 3) sites is a corner; false if that takes too many cells."""
+    def cut_through(self, anchors: Array) -> bool:
+        """Cut until each of the (n, 3) anchors is a corner; false if that takes too many cells."""
         hair = 1e-6 * float((self.high - self.low).max())
-        node = np.zeros(len(sites), int)
+        node = np.zeros(len(anchors), int)
         while True:
-            depth = np.minimum(sites - self.low[node], self.high[node] - sites)
+            depth = np.minimum(anchors - self.low[node], self.high[node] - anchors)
             within = depth.max(axis=1) > hair
-            sites, node, depth = sites[within], node[within], depth[within]
+            anchors, node, depth = anchors[within], node[within], depth[within]
             best = group_argmin(node, -depth.max(axis=1)) if len(node) else node
             if not len(best) or len(self.cells) + len(best) > _MOST_CELLS:
                 return not len(best)
             axis = depth[best].argmax(axis=1)
-            self._cut(node[best], axis, sites[best, axis])
+            self._cut(node[best], axis, anchors[best, axis])
             axis, under = self.axis[node], self.under[node]
-            past = sites[np.arange(len(node)), axis] - self.high[under, axis]
-            # A site on the plane goes both ways.
-            sites = np.concatenate([sites[past <= hair], sites[past >= -hair]])
+            past = anchors[np.arange(len(node)), axis] - self.high[under, axis]
+            # An anchor on the plane goes both ways.
+            anchors = np.concatenate([anchors[past <= hair], anchors[past >= -hair]])
             node = np.concatenate([under[past <= hair], under[past >= -hair] + 1])
 
     def refine(self, light: Callable[[Array], Array]) -> Array:

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
 from ...store.glb import TO_GLTF, Glb
+from ...store.records import InstanceRecord
 from ...store.scene_file import LIGHT_INDEX
 from ...util.arrays import Array, length, luminance, members
+from ...util.typed_json import JsonObject
 from ..source import Source
 
 # Rows of Blender vectors times this are glTF's.
@@ -41,11 +42,11 @@ def renamed_scene(source: Source, taken: Iterable[str] = ()) -> Glb:
     return glb
 
 
-def primitives_of(glb: Glb, entry: dict[str, Any]) -> list[dict[str, Any]]:
-    return glb.document["meshes"][glb.document["nodes"][entry["node"]]["mesh"]]["primitives"]
+def primitives_of(glb: Glb, instance: InstanceRecord) -> list[JsonObject]:
+    return glb.document["meshes"][glb.document["nodes"][instance.node]["mesh"]]["primitives"]
 
 
-def take_vertex_light(glb: Glb, primitive: dict[str, Any]) -> Array:
+def take_vertex_light(glb: Glb, primitive: JsonObject) -> Array:
     """Remove a vertex-lit primitive's own attributes, and return its (n, 3) B."""
     del primitive["attributes"][LIGHT_INDEX]
     return glb.accessor(primitive["attributes"].pop("COLOR_1"))
@@ -53,20 +54,20 @@ def take_vertex_light(glb: Glb, primitive: dict[str, Any]) -> Array:
 
 def lod_ranges(source: Source) -> dict[int, tuple[float, float]]:
     """By node, the distances between which an LOD shows. The coarsest ends at 0, for never."""
-    surfaces, entries = source.bake.surfaces, source.bake.entries
-    groups: dict[str, list[tuple[dict[str, Any], float]]] = {}
-    for entry, rows in zip(entries, members(surfaces.entry), strict=bool(entries)):
-        if "lod_group" in entry:
+    surfaces, instances = source.bake.surfaces, source.manifest.lit_instances
+    groups: dict[str, list[tuple[int, int, float]]] = {}
+    for instance, rows in zip(instances, members(surfaces.entry), strict=bool(instances)):
+        if instance.lod_group is not None:
             size = float(length(np.ptp(surfaces.corners[rows], axis=(0, 1))))
-            groups.setdefault(entry["lod_group"], []).append((entry, size))
+            groups.setdefault(instance.lod_group, []).append((instance.node, instance.lod or 0, size))
     ranges = {}
     for group in groups.values():
-        lods = sorted({entry["lod"] for entry, _ in group})
-        step = _LOD_DIAMETERS * max(size for _, size in group)
+        lods = sorted({lod for _, lod, _ in group})
+        step = _LOD_DIAMETERS * max(size for _, _, size in group)
         starts = [0.0, *(step * 2**k for k in range(len(lods) - 1)), 0.0]
-        for entry, _ in group:
-            rank = lods.index(entry["lod"])
-            ranges[entry["node"]] = starts[rank], starts[rank + 1]
+        for node, lod, _ in group:
+            rank = lods.index(lod)
+            ranges[node] = starts[rank], starts[rank + 1]
     return ranges
 
 
@@ -76,7 +77,7 @@ def vertex_light_as_lightmap(source: Source, glb: Glb) -> Array | None:
     With a, b, c and b + c − a in the four, bilinear filtering is the blend between the vertices, so
     the engine's own materials serve. The darkest corner is a, so that the fourth is rarely negative.
     """
-    primitives = [p for entry in source.manifest["vertex_instances"] for p in primitives_of(glb, entry)]
+    primitives = [p for instance in source.manifest.vertex_instances for p in primitives_of(glb, instance)]
     if not primitives:
         return None
     count = sum(glb.document["accessors"][p["indices"]]["count"] // 3 for p in primitives)

@@ -1,7 +1,6 @@
 """Turn any directional layer into the one linear term that Godot and Unity decode."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt
@@ -12,6 +11,7 @@ from ...encodings.layers.field import Shading
 from ...geometry.tangents import frames
 from ...geometry.triangles import interpolate
 from ...util.arrays import Array, length, luminance, slices, unit
+from ...util.typed_json import JsonObject
 from ..output import Output
 from ..source import Source, turn_on
 
@@ -33,8 +33,8 @@ def directional_layer(source: Source) -> str | None:
 
 def note_flat_light(source: Source, out: Output) -> None:
     """For a target that got no directional layer."""
-    materials = source.glb().document.get("materials", ())
-    if source.manifest["atlases"] and any("normalTexture" in material for material in materials):
+    materials = source.folder.scene.document.get("materials", ())
+    if source.manifest.atlases and any("normalTexture" in material for material in materials):
         out.note(turn_on("sh", "baked light that follows normal maps"))
 
 
@@ -78,9 +78,11 @@ def _slopes(layer: str, values: Array, light: Array, frame: Array, grey: bool) -
 
 def _normal_mapped(source: Source) -> Array:
     """Per triangle of `Bake.surfaces`: whether it has a normal map and is opaque. Cut-outs are seen from behind."""
-    document = source.glb().document
-    meshes = (document["meshes"][document["nodes"][entry["node"]]["mesh"]] for entry in source.bake.entries)
+    document = source.folder.scene.document
+    meshes = (
+        document["meshes"][document["nodes"][instance.node]["mesh"]] for instance in source.manifest.lit_instances
+    )
     primitives = [primitive for mesh in meshes for primitive in mesh["primitives"]]
-    materials: list[Any] = [document["materials"][p["material"]] if "material" in p else {} for p in primitives]
+    materials: list[JsonObject] = [document["materials"][p["material"]] if "material" in p else {} for p in primitives]
     flags = ["normalTexture" in material and material.get("alphaMode", "OPAQUE") == "OPAQUE" for material in materials]
     return np.repeat(flags, [document["accessors"][primitive["indices"]]["count"] // 3 for primitive in primitives])

@@ -1,16 +1,16 @@
 """Bevy: a glTF scene whose nodes say, in their extras, which components the plugin gives them."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from ...encodings.probes import readings
+from ...encodings.probes import readings, sh2
 from ...probes.cloud import Cloud
 from ...probes.grid import Grid
-from ...probes.volume import precedence
+from ...probes.overlap import precedence
 from ...store.glb import TO_GLTF, Glb
 from ...util.arrays import Array
+from ...util.typed_json import Json, JsonObject
 from ..engines.lamps import punctual, shining
 from ..engines.probes import static_volumes
 from ..engines.scene import TURN, lod_ranges, renamed_scene, vertex_light_as_lightmap
@@ -40,30 +40,30 @@ def write(source: Source, out: Output) -> None:
         out.note("Bevy's lightmaps hold plain light only; the generic target has the other layers")
 
 
-def _extras(glb: Glb, node: int) -> dict[str, Any]:
+def _extras(glb: Glb, node: int) -> JsonObject:
     return glb.document["nodes"][node]["extras"].setdefault("gi_baker", {})
 
 
-def _add_node(glb: Glb, name: str, matrix: Array, extras: dict[str, Any], **more: Any) -> None:
+def _add_node(glb: Glb, name: str, matrix: Array, extras: JsonObject, **more: Json) -> None:
     node = {"name": name, "matrix": matrix.T.ravel().tolist(), "extras": {"gi_baker": extras}, **more}
     glb.document["scenes"][0].setdefault("nodes", []).append(glb.add("nodes", node))
 
 
 def _add_lightmaps(source: Source, out: Output, glb: Glb) -> None:
     compress, pages = source.settings.compress, []
-    for number, atlas in enumerate(source.manifest["atlases"]):
+    for number, atlas in enumerate(source.manifest.atlases):
         light, format = source.image(number, "irradiance"), "bc6h" if compress else "rgba16f"
         texture = out.texture(f"lightmaps/{number}.ktx2", light, format, used=source.used(number))
-        pages.append((texture["file"], np.divide(atlas["size"], texture["size"])))
-    for entry in source.manifest["instances"]:
-        file, share = pages[entry["atlas"]]
-        scale, offset = np.reshape(entry["scale_offset"], (2, 2)) * share
-        _extras(glb, entry["node"]).update(lightmap=file, rect=[*offset, *(offset + scale)])
+        pages.append((texture["file"], np.divide(atlas.size, texture["size"])))
+    for instance in source.manifest.instances:
+        file, share = pages[instance.atlas]
+        scale, offset = np.reshape(instance.scale_offset, (2, 2)) * share
+        _extras(glb, instance.node).update(lightmap=file, rect=[*offset, *(offset + scale)])
     if (blocks := vertex_light_as_lightmap(source, glb)) is not None:
         # Neighbouring triangles there have nothing in common, which a block format cannot bear.
         file = out.texture("lightmaps/vertex.ktx2", blocks, "rgb9e5" if compress else "rgba16f")["file"]
-        for entry in source.manifest["vertex_instances"]:
-            _extras(glb, entry["node"]).update(lightmap=file, rect=[0, 0, 1, 1])
+        for vertex_lit in source.manifest.vertex_instances:
+            _extras(glb, vertex_lit.node).update(lightmap=file, rect=[0, 0, 1, 1])
 
 
 def _add_volumes(source: Source, out: Output, glb: Glb) -> None:
@@ -73,7 +73,7 @@ def _add_volumes(source: Source, out: Output, glb: Glb) -> None:
         out.note("Bevy cannot count on BC6H as a 3D texture, so its volumes are RGB9E5")
     if len(cubes) > _MOST_VOLUMES:
         out.note(f"Bevy uses at most {_MOST_VOLUMES} volumes in a view, and the bake has {len(cubes)}")
-    if not cubes and source.manifest["probe_instances"]:
+    if not cubes and source.manifest.probe_instances:
         out.note("Probe-lit objects get no baked light; add a volume and bake again")
     for stem, (name, grid, faces) in zip(file_stems(name for name, _, _ in cubes), cubes, strict=True):
         x, y, z = grid.resolution
@@ -88,10 +88,10 @@ def _cubes(source: Source, out: Output) -> Iterator[tuple[str, Grid, Array]]:
     """Each volume and cloud, with (probes, 6, 3) B towards `_FACES`."""
     for volume in precedence(static_volumes(source, out)):
         yield volume.name, volume.grid, readings(volume.encoding, volume.values, _FACES)
-    for cloud in source.bake.clouds.values():
+    for cloud in source.clouds.values():
         out.note("Bevy has no point clouds, so each became a volume around its probes")
         grid = _grid_around(cloud)
-        yield cloud.name, grid, readings("sh2", cloud.blend(grid.positions())[:, :27], _FACES)
+        yield cloud.name, grid, readings("sh2", cloud.blend(grid.positions())[:, : sh2.CHANNELS], _FACES)
 
 
 def _grid_around(cloud: Cloud) -> Grid:
@@ -104,15 +104,19 @@ def _grid_around(cloud: Cloud) -> Grid:
 
 
 def _add_lamps(source: Source, out: Output, glb: Glb) -> None:
-    lights: list[dict[str, Any]] = []
+    lights: list[JsonObject] = []
     for lamp in shining(source, out):
         light = punctual(lamp)
-        entry = {"type": light.kind, "color": light.color.tolist(), "intensity": np.pi * light.energy * UNIT}
+        entry: JsonObject = {
+            "type": light.kind,
+            "color": light.color.tolist(),
+            "intensity": np.pi * light.energy * UNIT,
+        }
         entry |= {"type": "directional"} if light.kind == "sun" else {"range": light.reach}
         if light.kind == "spot":
             entry["spot"] = {"innerConeAngle": light.inner, "outerConeAngle": light.outer}
-        extras = {"baked": lamp["mode"] == "baked"}
-        _add_node(glb, lamp["name"], light.matrix, extras, extensions={_LIGHTS: {"light": len(lights)}})
+        extras = {"baked": lamp.mode == "baked"}
+        _add_node(glb, lamp.name, light.matrix, extras, extensions={_LIGHTS: {"light": len(lights)}})
         lights.append(entry)
     if lights:
         glb.document.setdefault("extensionsUsed", []).append(_LIGHTS)

@@ -1,9 +1,8 @@
 """Packed textures, the scene and shaders, for an engine of one's own."""
 
 from collections.abc import Callable
-from typing import Any
 
-from ...store.manifest import baked_variants
+from ...util.typed_json import JsonObject, to_json
 from ..lightmaps import pack_sheet
 from ..output import Output
 from ..probes import pack_probes
@@ -18,9 +17,9 @@ def write(source: Source, out: Output) -> None:
     out.runtime("LICENSE", "shaders/LICENSE")
 
 
-def write_with_variants(source: Source, out: Output, lighting: Callable[[Source, Output], dict[str, Any]]) -> None:
+def write_with_variants(source: Source, out: Output, lighting: Callable[[Source, Output], JsonObject]) -> None:
     """Write the bake's lighting.json, and each variant's in a folder of its own, beside the scene that it fits."""
-    variants, listed = baked_variants(source.folder, source.manifest), []
+    variants, listed = source.folder.baked_variants(), []
     for (name, folder), stem in zip(variants.items(), file_stems(variants), strict=True):
         with out.within(f"variants/{stem}") as inner:
             variant = Source(folder, source.settings)
@@ -30,13 +29,13 @@ def write_with_variants(source: Source, out: Output, lighting: Callable[[Source,
     out.json("lighting.json", lighting(source, out) | {"variants": listed})
 
 
-def pack(source: Source, out: Output, container: str, volume_blocks: bool = True) -> dict[str, Any]:
+def pack(source: Source, out: Output, container: str, volume_blocks: bool = True) -> JsonObject:
     """Write the scene and every texture, and return the manifest that names them.
 
     Turn `volume_blocks` off for a target that has no block-compressed 3D textures.
     """
     source.glb().write(out.path("scene.glb"))
-    sheets = {sheet: pack_sheet(source, out, sheet, container) for sheet in source.sheets}
+    sheets = {sheet: pack_sheet(source, out, sheet, container) for sheet in source.sheet_ids}
     vertex_lightmap = sheets.pop("vertex", None)
     return {
         "format": "gi-lighting",
@@ -46,5 +45,5 @@ def pack(source: Source, out: Output, container: str, volume_blocks: bool = True
         "atlases": list(sheets.values()),
         "vertex_lightmap": vertex_lightmap,
         **pack_probes(source, out, container, volume_blocks),
-        **{key: source.manifest[key] for key in _AS_BAKED if key in source.manifest},
+        **{key: to_json(getattr(source.manifest, key)) for key in _AS_BAKED},
     }

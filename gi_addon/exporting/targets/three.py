@@ -1,7 +1,6 @@
 """three.js: the generic textures as KTX2, and the ES module that loads them."""
 
-from typing import Any
-
+from ...util.typed_json import JsonObject
 from ..output import Output
 from ..source import Source
 from .generic import pack, write_with_variants
@@ -17,11 +16,11 @@ def write(source: Source, out: Output) -> None:
     out.runtime("LICENSE", "LICENSE")
 
 
-def _lighting(source: Source, out: Output) -> dict[str, Any]:
+def _lighting(source: Source, out: Output) -> JsonObject:
     lighting = pack(source, out, "ktx2", volume_blocks=False)
     if source.settings.compress:
         packed = filter(None, (*lighting["atlases"], lighting["vertex_lightmap"]))
-        for sheet, entry in zip(source.sheets, packed, strict=True):
+        for sheet, entry in zip(source.sheet_ids, packed, strict=True):
             entry["portable"] = {}
             for layer in sorted(_PORTABLE.keys() & source.layers):
                 pixels, name = source.image(sheet, layer), f"lightmaps/{sheet}_{layer}_portable.ktx2"

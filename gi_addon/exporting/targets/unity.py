@@ -1,11 +1,13 @@
 """Unity: a glTF scene, lightmaps for Unity's importer, and level.gilevel, which the scripts turn into a prefab."""
 
 import base64
-from typing import Any
 
 import numpy as np
 
+from ...geometry.level import LampRecord
+from ...store.records import InstanceRecord
 from ...util.arrays import Array
+from ...util.typed_json import JsonObject
 from ..engines.lamps import punctual, shining
 from ..engines.probes import Cells, probe_cells
 from ..engines.scene import TURN, renamed_scene, vertex_light_as_lightmap
@@ -22,15 +24,15 @@ def write(source: Source, out: Output) -> None:
     names = [node["name"] for node in glb.document["nodes"]]
     if not layer:
         note_flat_light(source, out)
-    pages = [_page(source, out, number, layer) for number in range(len(manifest["atlases"]))]
-    objects = [_object(names, entry, entry["atlas"], entry["scale_offset"]) for entry in manifest["instances"]]
+    pages = [_page(source, out, number, layer) for number in range(len(manifest.atlases))]
+    objects = [_object(names, instance, instance.atlas, instance.scale_offset) for instance in manifest.instances]
     if (blocks := vertex_light_as_lightmap(source, glb)) is not None:
-        objects += [_object(names, entry, len(pages)) for entry in manifest["vertex_instances"]]
+        objects += [_object(names, instance, len(pages)) for instance in manifest.vertex_instances]
         pages.append({"color": out.texture("lightmaps/vertex_color.exr", blocks, "rgba16f")["file"]})
         if layer:
             flat = np.full((4, 4, 4), 0.5)
             pages[-1]["direction"] = out.texture("lightmaps/vertex_direction.png", flat, "rgba8")["file"]
-    objects += [_object(names, entry, -1) for entry in manifest["probe_instances"]]
+    objects += [_object(names, instance, -1) for instance in manifest.probe_instances]
 
     glb.write(out.path("scene.glb"))
     lamps = [_lamp(lamp) for lamp in shining(source, out)]
@@ -56,18 +58,20 @@ def _page(source: Source, out: Output, atlas: int, layer: str | None) -> dict[st
     return page
 
 
-def _object(names: list[str], entry: dict[str, Any], page: int, rectangle: Any = (1, 1, 0, 0)) -> dict[str, Any]:
+def _object(
+    names: list[str], instance: InstanceRecord, page: int, rectangle: tuple[float, ...] = (1, 1, 0, 0)
+) -> JsonObject:
     """The importer turns v back up, so the offset is from the bottom."""
     width, height, left, top = rectangle
     scale_offset = dict(zip("xyzw", (width, height, left, 1 - top - height), strict=True))
-    lod = {"lodGroup": entry.get("lod_group", ""), "lod": entry.get("lod", 0)}
-    return {"name": names[entry["node"]], "page": page, "scaleOffset": scale_offset} | lod
+    lod = {"lodGroup": instance.lod_group or "", "lod": instance.lod or 0}
+    return {"name": names[instance.node], "page": page, "scaleOffset": scale_offset} | lod
 
 
-def _lamp(lamp: dict[str, Any]) -> dict[str, Any]:
+def _lamp(lamp: LampRecord) -> JsonObject:
     light = punctual(lamp)
     return {
-        "name": lamp["name"],
+        "name": lamp.name,
         "type": ("spot", "sun", "point").index(light.kind),  # LightType
         "position": dict(zip("xyz", light.matrix[:3, 3] * _MIRROR, strict=True)),
         "forward": dict(zip("xyz", -light.matrix[:3, 2] * _MIRROR, strict=True)),
@@ -76,8 +80,8 @@ def _lamp(lamp: dict[str, Any]) -> dict[str, Any]:
         "range": light.reach,
         "innerAngle": 2 * np.degrees(light.inner),
         "angle": 2 * np.degrees(light.outer),
-        "baked": lamp["mode"] == "baked",
-        "channel": -1 if lamp["channel"] is None else lamp["channel"],
+        "baked": lamp.mode == "baked",
+        "channel": -1 if lamp.channel is None else lamp.channel,
     }
 
 

@@ -1,12 +1,10 @@
 """LightmapGIData's probes: points, tetrahedra, and the BSP tree by which Godot finds a tetrahedron."""
 
-from typing import Any
-
 import numpy as np
 
-from ....util.arrays import dot, unit
+from ....util.arrays import Array, dot, unit
 from ...engines.probes import CORNERS, Cells
-from .text import numbers
+from .text import Properties, numbers
 
 # What Godot's shader multiplies each polynomial by.
 _WEIGHTS = np.array([0.886227, 1.023327, 1.023327, 1.023327, 0.858086, 0.858086, 0.247708, 0.858086, 0.429043])
@@ -16,7 +14,7 @@ _ORDERS = np.array([(0, 1, 2), (0, 2, 1), (2, 0, 1), (1, 0, 2), (1, 2, 0), (2, 1
 _TESTS = np.array([(0, 1, 1, 2), (1, 2, -1, 3), (0, 2, -4, 4), (0, 2, -2, -3), (1, 2, -5, -6)])
 
 
-def probe_data(cells: Cells) -> dict[str, Any]:
+def probe_data(cells: Cells) -> Properties:
     box = np.where(CORNERS, cells.high[0], cells.low[0]) @ cells.axes
     paths = np.pad(np.cumsum(1 << _ORDERS, axis=1), ((0, 0), (1, 0)))
     colors = np.pad(cells.light / _WEIGHTS[:, None], ((0, 0), (0, 0), (0, 1)), constant_values=1)
@@ -32,7 +30,7 @@ def probe_data(cells: Cells) -> dict[str, Any]:
     }
 
 
-def _bsp(cells: Cells) -> Any:
+def _bsp(cells: Cells) -> Array:
     """(nodes, 6) int32: the bits of a plane's normal and distance, then the children over and under it."""
     cuts, leaves = np.flatnonzero(cells.axis >= 0), np.flatnonzero(cells.axis < 0)
     number = np.empty(len(cells.axis), int)
