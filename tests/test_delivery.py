@@ -7,6 +7,8 @@ from support.holding import hold, move_away
 
 from gi_addon import BakeError, InputError
 from gi_addon.exporting.delivery import RECORD, StagedExport
+from gi_addon.exporting.report import ExportReport
+from gi_addon.util.typed_json import to_json
 
 NAMES = ("a.txt", "maps/b.txt", "maps/c.txt")
 
@@ -17,7 +19,9 @@ def deliver(folder, tag, names=NAMES, target="generic"):
         for name in names:
             (delivery.staging / name).parent.mkdir(exist_ok=True)
             (delivery.staging / name).write_text(tag)
-        return delivery.commit({"target": target, "notes": [], "files": dict.fromkeys(names)})
+        files = {name: {"bytes": len(tag)} for name in names}
+        report = ExportReport(target=target, color_space="", bytes=len(tag) * len(names), notes=(), files=files)
+        return delivery.commit(to_json(report))
     finally:
         delivery.release()
 

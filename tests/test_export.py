@@ -18,6 +18,7 @@ from gi_addon.exporting.output import Output
 from gi_addon.exporting.source import Source
 from gi_addon.exporting.summary import remarks
 from gi_addon.settings.export import TARGETS, Export
+from gi_addon.util.typed_json import to_json
 
 pytestmark = pytest.mark.usefixtures("registered")
 
@@ -161,7 +162,9 @@ def test_the_command_reports_error_and_clipping(bake, tmp_path, capsys):
 def test_clipping_is_counted(tmp_path):
     out = Output(tmp_path)
     out.texture("a.ktx2", np.array([[(1e6, 0, 0), (1, 1, 1), (-1, 0, 0)]]), "rgb9e5")
-    assert remarks(out.report()) == ["a.ktx2: 2 texels are beyond the range of rgb9e5 and were clipped"]
+    assert remarks(to_json(out.report("generic", ""))) == [
+        "a.ktx2: 2 texels are beyond the range of rgb9e5 and were clipped"
+    ]
 
 
 def test_exporting_again_replaces_only_our_files(tmp_path):

@@ -9,6 +9,7 @@ import os
 import shutil
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +17,8 @@ from ..errors import BakeError, InputError
 from ..store.manifest import write_manifest
 from ..util import disk
 from ..util.lock import LockedFolder
-from ..util.typed_json import JsonObject
+from ..util.typed_json import Json, JsonError, JsonObject, from_json, to_json
+from .report import ExportReport
 
 RECORD = "gi-export.json"
 FORMAT = "gi-export"
@@ -24,7 +26,25 @@ VERSION = 1
 _WORK = ".gi-export"  # Godot and Unity skip hidden folders
 _ELSEWHERE = "choose another folder"
 
-Report = JsonObject
+Report = JsonObject  # an `ExportReport` as JSON, which is how it leaves the worker and the API
+
+
+@dataclass(frozen=True)
+class _Head:
+    """What `RECORD` has in every version."""
+
+    format: str
+    version: int
+
+
+@dataclass(frozen=True)
+class _Record:
+    """What the next export reads of `RECORD`."""
+
+    target: str
+    files: dict[str, Json]
+
+
 _Undo = list[Callable[[], object]]
 
 
@@ -46,9 +66,10 @@ class StagedExport:
         except OSError as error:
             raise InputError(f"Cannot write to the export folder {self.folder}: {error.strerror}") from error
 
-    def commit(self, report: Report) -> Report:
+    def commit(self, staged: Report) -> Report:
         """Move the staged files that the report lists into place, and remove those of ours that it does not."""
-        new = set(report["files"])
+        report = from_json(ExportReport, staged)
+        new = set(report.files)
         undo: _Undo = []
         try:
             known = self._ours()
@@ -61,8 +82,8 @@ class StagedExport:
                 changed = [name for name in others if not disk.alike(self.folder / name, self.staging / name)]
                 backup = disk.back_up(self.folder, [RECORD, *changed]).name
                 note = f"{RECORD} was damaged, so the files that this export replaced are kept in {backup}"
-                report = report | {"notes": [*report["notes"], note]}
-            record = {"format": FORMAT, "version": VERSION} | report
+                report = replace(report, notes=(*report.notes, note))
+            record = {"format": FORMAT, "version": VERSION} | to_json(report)
             # Should the process be killed from here on, the next export knows every file as its own.
             self._write_record(record | {"files": dict.fromkeys(sorted(ours | new)), "unfinished": True}, undo)
             for name in sorted(ours | new):
@@ -80,7 +101,7 @@ class StagedExport:
             raise BakeError(f"Cannot replace {path or self.folder}: {error.strerror}{advice}") from error
         emptied = {parent for name in ours - new for parent in Path(name).parents[:-1]}
         disk.remove_empty(self.folder / parent for parent in sorted(emptied, reverse=True))
-        return report | {"out": str(self.folder)}
+        return to_json(replace(report, out=str(self.folder)))
 
     def release(self) -> None:
         self._sweep()
@@ -106,7 +127,7 @@ class StagedExport:
             disk.move(new, live)
             undo.append(partial(disk.delete, live))
 
-    def _write_record(self, record: Report, undo: _Undo) -> None:
+    def _write_record(self, record: JsonObject, undo: _Undo) -> None:
         live, old = self.folder / RECORD, self._old / RECORD
         write_manifest(self.staging / RECORD, record)
         self._old.mkdir(exist_ok=True)
@@ -121,15 +142,16 @@ class StagedExport:
         if not path.exists():
             return set()
         try:
-            record = json.loads(disk.patiently(path.read_bytes))
-            if record["format"] == FORMAT and record["version"] > VERSION:
+            data = json.loads(disk.patiently(path.read_bytes))
+            head = from_json(_Head, data)
+            if head.format == FORMAT and head.version > VERSION:
                 raise InputError(f"{path} is from a newer GI Baker; update GI Baker, or {_ELSEWHERE}")
-            target, names = record["target"], set(record["files"].keys())
-            ours = {name for name in names if self._inside(name) and name != RECORD}
-        except (ValueError, LookupError, TypeError, AttributeError):
+            record = from_json(_Record, data)
+            ours = {name for name in record.files if self._inside(name) and name != RECORD}
+        except (ValueError, JsonError):
             return None
-        if target != self._target:
-            raise InputError(f"{self.folder} holds an export for {target}; {_ELSEWHERE} for {self._target}")
+        if record.target != self._target:
+            raise InputError(f"{self.folder} holds an export for {record.target}; {_ELSEWHERE} for {self._target}")
         return ours
 
     def _inside(self, name: str) -> bool:

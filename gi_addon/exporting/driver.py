@@ -6,6 +6,7 @@ from ..errors import BakeError
 from ..probes.kinds import KINDS
 from ..settings.export import WITH_VARIANTS, Export
 from ..store.reader import BakeFolder
+from ..util.typed_json import to_json
 from .delivery import Report, StagedExport
 from .freshness import freshness_notes
 from .output import BlockReader, Output
@@ -23,7 +24,7 @@ def stage(source: Source, target: str, staging: Path, read_blocks: BlockReader |
     out.note(*source.colors.notes())
     if BakeFolder(folder.path).manifest != folder.manifest:
         raise BakeError(f"The bake in {folder.path} was replaced during the export; export again")
-    return {"target": target, "color_space": source.colors.space} | out.report()
+    return to_json(out.report(target, source.colors.space))
 
 
 def _note_omissions(source: Source, out: Output) -> None:

@@ -14,6 +14,7 @@ from ..util.arrays import Array
 from ..util.typed_json import Json, JsonObject
 from .containers import CONTAINERS, Encoded
 from .formats import FORMATS, Format
+from .report import ExportReport, FileReport
 
 BlockReader = Callable[[Encoded], Array]  # decodes a 2D block-compressed image to (height, width, channels)
 
@@ -23,7 +24,7 @@ class Output:
 
     def __init__(self, folder: Path, read_blocks: BlockReader | None = None) -> None:
         self.folder, self._read_blocks = folder, read_blocks
-        self.textures: dict[str, JsonObject] = {}
+        self.textures: dict[str, FileReport] = {}
         self.notes: list[str] = []
 
     @contextmanager
@@ -80,7 +81,7 @@ class Output:
         shape, channels = fitted[0].shape, pixels.shape[-1]
         container.write(self.path(name), Encoded(texel, shape[-2::-1], encoded, channels, layered))
 
-        entry = {"format": format, "size": list(shape[-2::-1]), "levels": len(encoded)}
+        entry = FileReport(format=format, size=list(shape[-2::-1]), levels=len(encoded))
         rows = slice(None) if used is None else used
         wanted, error = pixels[rows], None
         if (stored := self._decoded(texel, encoded[0], math.prod(shape[:-2]), shape[-2])) is not None:
@@ -89,13 +90,15 @@ class Output:
         # Rounding in the half-float masters may pass a bound by a hair.
         clipped = ((wanted < texel.low - 1e-3) | (wanted / 1.002 > texel.high)).any(axis=-1)
         self.textures[name] = entry | {"error": error, "clipped": int(clipped.sum())}
-        return {"file": name} | entry
+        return {"file": name, **entry}
 
-    def report(self) -> JsonObject:
-        """`error` is a texture's summed absolute error over its summed values; `clipped` counts texels."""
+    def report(self, target: str, color_space: str) -> ExportReport:
         paths = {path.relative_to(self.folder).as_posix(): path for path in self.folder.rglob("*") if path.is_file()}
-        files = {name: {"bytes": paths[name].stat().st_size} | self.textures.get(name, {}) for name in sorted(paths)}
-        return {"bytes": sum(file["bytes"] for file in files.values()), "notes": self.notes, "files": files}
+        files = {
+            name: FileReport(bytes=paths[name].stat().st_size) | self.textures.get(name, {}) for name in sorted(paths)
+        }
+        size = sum(file["bytes"] for file in files.values())
+        return ExportReport(target=target, color_space=color_space, bytes=size, notes=tuple(self.notes), files=files)
 
     def _decoded(self, format: Format, data: bytes, height: int, width: int) -> Array | None:
         if format.decode:
