@@ -77,8 +77,8 @@ def test_every_layer_in_every_container(tmp_path, container, compress, bound):
     assert not any(file.get("clipped") for file in report["files"].values())
     if compress and container in ("ktx2", "dds"):
         formats = {name: entry["format"] for name, entry in lighting["atlases"][0]["textures"].items()}
-        saber = dict.fromkeys(["rnm_0", "rnm_1", "rnm_2", "dominant_radiance"], "bc6h")
-        assert formats.items() >= (saber | {"dominant_direction": "bc7", "ao": "bc4"}).items()
+        for_light = dict.fromkeys(["rnm_0", "rnm_1", "rnm_2", "dominant_radiance"], "bc6h")
+        assert formats.items() >= (for_light | {"dominant_direction": "bc7", "ao": "bc4"}).items()
 
 
 @pytest.mark.parametrize("container", ["ktx2", "dds"])

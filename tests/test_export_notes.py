@@ -11,7 +11,7 @@ from support import build, readers
 from support.engines import export
 
 from gi_addon.baking import pipeline
-from gi_addon.baking.plan import make_plan
+from gi_addon.baking.planning import make_plan
 from gi_addon.exporting.engines.probes import polynomials, probe_cells
 from gi_addon.exporting.output import Output
 from gi_addon.exporting.source import Source
@@ -100,25 +100,25 @@ def town():
     }
 
 
-def bake_level(out, variant="", change=lambda settings: None, only=()):
+def bake_town(out, variant="", change=lambda settings: None, only=()):
     settings, progress = town(), Progress(lambda step: None)
     change(settings)
     bpy.context.view_layer.update()
-    claim = StagedBake(out / "variants" / variant if variant else out)
+    staged = StagedBake(out / "variants" / variant if variant else out)
     scene, layer = bpy.context.scene, bpy.context.view_layer
-    plan = make_plan(scene, layer, resolve([settings]), progress, None, variant, only=only, folder=claim.folder)
+    plan = make_plan(scene, layer, resolve([settings]), progress, None, variant, only=only, folder=staged.folder)
     try:
-        pipeline.bake(bpy.context.scene, plan, claim.staging, progress)
-        claim.commit()
+        pipeline.bake(bpy.context.scene, plan, staged.staging, progress)
+        staged.commit()
     finally:
-        claim.release()
+        staged.release()
 
 
 @pytest.fixture(scope="module")
 def whole(registered, tmp_path_factory):
     folder = tmp_path_factory.mktemp("town") / "out"
     for variant in ("", "siege"):
-        bake_level(folder, variant)
+        bake_town(folder, variant)
     return folder
 
 
@@ -148,22 +148,22 @@ CHANGES = {
 def test_nothing_is_said_of_a_whole_bake(out):
     assert both_notes(out) == ["", ""]
     for variant in ("", "siege"):
-        bake_level(out, variant, lambda settings: settings.update(export={"compress": False}))
+        bake_town(out, variant, lambda settings: settings.update(export={"compress": False}))
         assert both_notes(out) == ["", ""]
 
 
 @pytest.mark.parametrize("alone", ["", "siege"])
 @pytest.mark.parametrize("name", CHANGES)
-def test_one_level_baked_after_a_change(out, name, alone):
-    bake_level(out, alone, CHANGES[name])
+def test_one_bake_baked_after_a_change(out, name, alone):
+    bake_town(out, alone, CHANGES[name])
     for said in both_notes(out):
         assert "out of date" in said and "'siege'" in said and name in said
-    bake_level(out, "" if alone else "siege", CHANGES[name])
+    bake_town(out, "" if alone else "siege", CHANGES[name])
     assert both_notes(out) == ["", ""]
 
 
 def test_a_variant_that_was_redefined(out):
-    bake_level(out, "", lambda settings: settings.update(variants=[SIEGE | {"hide": []}]))
+    bake_town(out, "", lambda settings: settings.update(variants=[SIEGE | {"hide": []}]))
     for target in TARGETS:
         assert all("out of date" in said and "collections" in said for said in both_notes(out, target))
 
@@ -182,12 +182,12 @@ def test_a_variant_without_its_scene(out, tmp_path):
 
 
 def test_partial_bakes(out):
-    bake_level(out, "siege", only=["Floor"])
+    bake_town(out, "siege", only=["Floor"])
     assert [said.partition(":")[0] for said in both_notes(out)] == [
         "The variant 'siege' is partial",
         "The bake is partial",
     ]
-    bake_level(out, only=["Floor"])
+    bake_town(out, only=["Floor"])
     for target in TARGETS:
         assert "The bake is partial" in both_notes(out, target)[0]
 
@@ -209,6 +209,6 @@ def move(name):
         (lambda settings: settings.update(variants=[SIEGE | {"hide": []}]), "siege", ""),
     ],
 )
-def test_a_change_to_what_one_level_lacks(out, change, alone, wanted):
-    bake_level(out, alone, change)
+def test_a_change_to_what_one_bake_lacks(out, change, alone, wanted):
+    bake_town(out, alone, change)
     assert [said.partition(":")[0] for said in both_notes(out)] == [wanted] * 2

@@ -25,12 +25,14 @@ from gi_addon.encodings.probes.directions import spiral
 from gi_addon.encodings.probes.harmonics import terms
 from gi_addon.exporting.source import Source
 from gi_addon.probes.sky import Sky, Sun
-from gi_addon.scene.colors import working_space
+from gi_addon.scene.colors import read_working_space
 from gi_addon.settings.export import Export
-from gi_addon.store.color_spaces import REC709, to_rec709
+from gi_addon.store.color_spaces import REC709, WorkingSpace
 from gi_addon.store.glb import Glb
-from gi_addon.store.manifest import read_manifest, write_manifest
-from gi_addon.store.relighting import relight
+from gi_addon.store.reader import BakeFolder
+from gi_addon.store.relighting import relight_bake
+from gi_addon.store.writer import BakeWriter
+from gi_addon.util.typed_json import to_json
 
 pytestmark = pytest.mark.usefixtures("registered")
 blender_5 = pytest.mark.skipif(bpy.app.version < (5, 0), reason="working spaces came with Blender 5")
@@ -99,6 +101,10 @@ def yard(registered, tmp_path_factory):
     return baked
 
 
+def matrix_of(manifest):
+    return WorkingSpace(manifest["color_space"]).matrix()
+
+
 def error(found, wanted):
     return np.abs(np.subtract(found, wanted)).sum() / np.abs(wanted).sum()
 
@@ -112,7 +118,8 @@ def both(yard, space, target, folder):
 
 def relabelled(folder, copy, **keys):
     shutil.copytree(folder, copy)
-    write_manifest(copy / "manifest.json", read_manifest(copy) | keys)
+    path = copy / "manifest.json"
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | keys))
     return copy
 
 
@@ -120,10 +127,10 @@ def relabelled(folder, copy, **keys):
 @pytest.mark.parametrize("space", [REC709, *WIDE])
 def test_the_matrices_are_blenders(scene, space):
     switch(space)
-    assert working_space() == {"color_space": space}
+    assert read_working_space() == WorkingSpace(space)
     for primary in np.eye(3):
         wanted = Color(primary).from_scene_linear_to_rec709_linear()
-        assert to_rec709(working_space()) @ primary == approx(wanted[:], abs=1e-5)
+        assert read_working_space().matrix() @ primary == approx(wanted[:], abs=1e-5)
 
 
 @blender_5
@@ -148,7 +155,7 @@ def test_generic_textures(yard, tmp_path, space):
 @blender_5
 def test_each_layer_is_the_converted_light(yard):
     result = yard("ACEScg")
-    source, matrix = Source(result.folder, Export()), to_rec709(result.manifest)
+    source, matrix = Source(result.folder, Export()), matrix_of(result.manifest)
     for layer, colored in {"irradiance": 3, "ao": 0, "dominant": 3, "rnm": 9, "sh": 12}.items():
         found = np.concatenate(
             [source.image(sheet, layer).reshape(-1, len(LAYERS[layer].CHANNELS)) for sheet in source.sheet_ids]
@@ -161,7 +168,7 @@ def test_each_layer_is_the_converted_light(yard):
 @blender_5
 def test_each_volume_decodes_to_the_converted_light(yard):
     result, around = yard("ACEScg"), spiral(40)
-    source, matrix = Source(result.folder, Export()), to_rec709(result.manifest)
+    source, matrix = Source(result.folder, Export()), matrix_of(result.manifest)
     for name, volume in result.decoder.volumes.items():
         wanted = np.maximum(readings(volume.encoding, volume.values, around) @ matrix.T, 0)
         assert error(readings(volume.encoding, source.volumes[name].values, around), wanted) < 0.02, name
@@ -236,7 +243,7 @@ def test_materials_and_vertex_colours(yard, tmp_path, model):
 def test_mean_colours_are_in_the_working_space(yard):
     wide, plain = (yard(space).manifest for space in ("ACEScg", REC709))
     for name in ("Rich", "Picture"):
-        found = to_rec709(wide) @ wide["material_colors"][name][:3]
+        found = matrix_of(wide) @ wide["material_colors"][name][:3]
         assert found == approx(plain["material_colors"][name][:3], abs=1e-3)
 
 
@@ -318,8 +325,9 @@ def test_a_custom_space(red, tmp_path):
 def test_an_atmosphere_in_another_space(red, tmp_path):
     folder, staging = relabelled(red, tmp_path / "bake", color_space="ACEScg"), tmp_path / "relit"
     staging.mkdir()
-    manifest = relight(folder, staging, Sky.even((1, 0, 0)), [Sun((0, 0, -1), (0, 1, 0))], {"color_space": REC709})
-    write_manifest(staging / "manifest.json", manifest)
+    light = Sky.even((1, 0, 0)), [Sun((0, 0, -1), (0, 1, 0))]
+    manifest = to_json(relight_bake(BakeFolder(folder), BakeWriter(staging), *light, WorkingSpace(REC709)))
+    (staging / "manifest.json").write_text(json.dumps(manifest))
     # Rec.709's red and green in ACEScg, as OpenColorIO has them.
     assert manifest["relit"]["suns"][0]["light"] == approx((0.3395, 0.9164, 0.1096), abs=1e-3)
     up = Result(staging).rgb((0, 0, 1), source="volume:t", normal=(0, 0, 1))
@@ -328,7 +336,7 @@ def test_an_atmosphere_in_another_space(red, tmp_path):
         "lightmaps" in note and "not relit" in note for note in export(staging, "bevy", tmp_path / "out")["notes"]
     )
     with pytest.raises(InputError, match=r"Studio.*ACEScg"):
-        relight(folder, staging, Sky.even(1), [], {"color_space": "Studio"})
+        relight_bake(BakeFolder(folder), BakeWriter(staging), Sky.even(1), [], WorkingSpace("Studio"))
 
 
 @blender_5

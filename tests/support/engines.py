@@ -22,7 +22,7 @@ NAMES = ['a"]\n[node name="Evil', "Wall-col", "Gone-noimp", "Crate.001", "Crate_
 LAMPS = {"POINT": (0, 0), "SPOT": (400, 0), "AREA": (800, 0)}
 LAMP_COLOR = (1, 0.5, 0.25)
 SOURCES = [*(f"volume:{name}" for name in ENCODINGS), "volumes", "probes:cloud"]  # of `_encodings`
-# Of `_changing`: under the crate, by the figure, under its arm, and where the crate may be moved to.
+# Of `_changing`: under the crate, by the character, under its arm, and where the crate may be moved to.
 CHANGING_FLOOR = [(0.1, -1.4, 0), (-0.65, 1, 0), (0.1, 1, 0), (2.1, -1.4, 0)]
 
 
@@ -115,7 +115,7 @@ def _probes_alone():
 
 
 def _changing():
-    """A volume of each kind that changes, a prop and a figure."""
+    """A volume of each kind that changes, a prop and a character."""
     build.sky(0.4)
     build.sun((0.2, 0, 1), 1)
     build.plane("Floor", 6, material=white())
