@@ -7,8 +7,8 @@ import numpy as np
 
 from ..encodings.probes.directions import LEBEDEV_14
 from ..encodings.probes.harmonics import terms
-from ..probes.kinds.transfer import Transfer
-from ..probes.sky import ABOVE, BELOW, RINGS, Sky, Sun
+from ..probes.kinds.transfer import RINGS, Transfer
+from ..probes.sky import ABOVE, BELOW, Sky, Sun
 from ..util.arrays import Array, slices
 from ..util.typed_json import JsonObject
 from .output import Output

@@ -1,2 +1,0 @@
-# TEMPORARY(export): use encodings.probes.readings
-from ..encodings.probes import readings as readings
