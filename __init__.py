@@ -11,10 +11,11 @@ def register() -> None:
 
     from . import operators, panels
     from .gi_addon.scene import properties
+    from .gi_addon.ui import session
     from .operators import command
 
     with ExitStack() as stack:
-        for module in (properties, operators, panels):
+        for module in (properties, session, operators, panels):
             module.register()
             stack.callback(module.unregister)
         handle = bpy.utils.register_cli_command("gi_bake", command.run)

@@ -1,6 +1,6 @@
 """`bpy.ops.gi`: each operator reads the context, calls gi_addon and reports.
 
-A module lists its classes in `CLASSES`. One that adds handlers or properties also has `register` and `unregister`.
+A module lists its classes in `CLASSES`. One that adds properties or a tool also has `register` and `unregister`.
 """
 
 import bpy
@@ -12,12 +12,11 @@ from . import (
     export,
     lightmaps,
     live,
-    movers,
+    occluders,
     open_folder,
     preview,
     probe_tools,
     select,
-    state,
     unwrap,
     variants,
     view,
@@ -25,7 +24,7 @@ from . import (
 )
 
 _MODULES = [bake, clear, copy_settings, lightmaps, open_folder, select, unwrap, volumes, export, view]
-_MODULES += [preview, probe_tools, live, variants, movers]
+_MODULES += [preview, probe_tools, live, variants, occluders]
 
 
 def register() -> None:
@@ -34,12 +33,9 @@ def register() -> None:
             bpy.utils.register_class(cls)
         if hasattr(module, "register"):
             module.register()
-    bpy.app.handlers.load_pre.append(state.reset)
 
 
 def unregister() -> None:
-    state.reset()
-    bpy.app.handlers.load_pre.remove(state.reset)
     for module in reversed(_MODULES):
         if hasattr(module, "unregister"):
             module.unregister()

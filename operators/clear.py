@@ -3,26 +3,25 @@
 import bpy
 
 from ..gi_addon.errors import BakeError
-from ..gi_addon.store.folder import clear_bake
+from ..gi_addon.ui import session
+from ..gi_addon.ui.folders import bake_folder
+from ..gi_addon.ui.windows import redraw_sidebars
 from ..gi_addon.util import cache
 from ..gi_addon.util.disk import HELD
-from . import lightmaps, output, state
+from .common import NeedsBake
 
 
-class GI_OT_clear(bpy.types.Operator):
+class GI_OT_clear(NeedsBake, bpy.types.Operator):
     bl_idname = "gi.clear"
     bl_label = "Clear"
     bl_description = "Delete the bake, its variants and its cache; other files in the folder stay"
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        if state.task:
+        if session.current().jobs.running:
             cls.poll_message_set("A bake, check or export is running")
             return False
-        if not output.last_bake(context.scene):
-            cls.poll_message_set("The output folder holds no bake")
-            return False
-        return True
+        return super().poll(context)
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         message = "Its files are deleted from disk. This cannot be undone."
@@ -31,16 +30,11 @@ class GI_OT_clear(bpy.types.Operator):
         )
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        folder = output.folder(context.scene)
         try:
-            clear_bake(folder)
+            session.current().jobs.clear(context.scene)
         except (BakeError, OSError) as error:
             self.report({"ERROR"}, f"Cannot clear the bake: {error}")
             return {"CANCELLED"}
-        lightmaps.reload(folder)
-        outcome = state.outcome(context.scene)
-        outcome.report, outcome.error = None, ""
-        state.redraw()
         return {"FINISHED"}
 
 
@@ -51,11 +45,11 @@ class GI_OT_clear_cache(bpy.types.Operator):
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         try:
-            cache.clear(output.folder(context.scene) / cache.NAME)
+            cache.clear(bake_folder(context.scene) / cache.NAME)
         except OSError as error:
             self.report({"ERROR"}, f"Cannot clear the cache: {error}; {HELD}")
             return {"CANCELLED"}
-        state.redraw()
+        redraw_sidebars()
         return {"FINISHED"}
 
 

@@ -1,18 +1,16 @@
 """Set the whole selection at once."""
 
-from typing import Any
-
 import bpy
 
-# Copying these would make unrelated objects into levels of one model.
+# Copying these would make unrelated objects into LODs of one model.
 _OWN = {"rna_type", "name", "lamp", "probes", "lod_group", "lod_level"}
 
 
-def _group(obj: bpy.types.Object) -> Any:
+def _group(obj: bpy.types.Object) -> bpy.types.PropertyGroup:
     return obj.gi_baker.lamp if obj.type == "LIGHT" else obj.gi_baker
 
 
-def _targets(context: bpy.types.Context) -> list[Any]:
+def _targets(context: bpy.types.Context) -> list[bpy.types.Object]:
     source = context.active_object
     alike = [obj for obj in context.selected_objects if (obj.type == "LIGHT") == (source.type == "LIGHT")]
     return [obj for obj in alike if obj != source and not obj.library]

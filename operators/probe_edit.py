@@ -1,48 +1,38 @@
 """Edit the selected probes. Each edit is saved on the volume's object, so Blender undoes it."""
 
-from typing import Any
-
 import bpy
 
 from ..gi_addon.errors import InputError
-from ..gi_addon.viewport import session
-from ..gi_addon.viewport.probes import overlay
+from ..gi_addon.ui import session
+from ..gi_addon.viewport.probes.editor import Editor
 from .probe_select import OnSelection
 
 
-def _action(on: tuple[str, str, str], off: tuple[str, str, str], toggle: str) -> Any:
+def _action(on: tuple[str, str, str], off: tuple[str, str, str], toggle: str) -> object:
     items = [("TOGGLE", "Toggle", toggle), on, off]
     return bpy.props.EnumProperty(name="Action", description="What to do", items=items, options={"SKIP_SAVE"})
 
 
-class Edit:
+class Edit(OnSelection):
     bl_options = {"UNDO"}
 
     @classmethod
-    def poll(cls: Any, context: bpy.types.Context) -> bool:
+    def poll(cls: type[bpy.types.Operator], context: bpy.types.Context) -> bool:
         if context.mode != "OBJECT":
             # Another mode's undo would not record the edit.
             cls.poll_message_set("Probes are edited in Object Mode")
             return False
-        return OnSelection.poll.__func__(cls, context)  # type: ignore[attr-defined]
+        return super().poll(context)
 
-    def execute(self: Any, context: bpy.types.Context) -> set[str]:
-        editor = overlay.editor(context)
+    def execute(self: bpy.types.Operator, context: bpy.types.Context) -> set[str]:
+        probes = session.current().probes
         try:
-            texts = editor.edit(self.change(editor), context.scene.gi_baker.placement.visibility_budget)
+            skipped = probes.edit(context, self.change(probes.editor(context)))
         except InputError as error:
             self.report({"WARNING"}, str(error))
             return {"CANCELLED"}
-        for holder in editor.holders:
-            if texts.get(holder.uid, holder.edits) != holder.edits:
-                obj = bpy.data.objects[holder.name, None]
-                obj.gi_baker.probes.edits = texts[holder.uid]
-                obj.update_tag()
-        if skipped := next((probes.locked for probes in editor.chosen() if probes.locked), ""):
+        if skipped:
             self.report({"WARNING"}, skipped)
-        overlay.reread()
-        overlay.editor(context)
-        session.redraw()
         return {"FINISHED"}
 
 
@@ -57,7 +47,7 @@ class GI_OT_probe_enable(Edit, bpy.types.Operator):
         "Disable them, or if none is enabled, enable them",
     )
 
-    def change(self, editor: Any) -> str:
+    def change(self, editor: Editor) -> str:
         return editor.toggled("enabled") if self.action == "TOGGLE" else self.action.lower()
 
 
@@ -72,7 +62,7 @@ class GI_OT_probe_visibility(Edit, bpy.types.Operator):
         "Add, or if all have one, remove",
     )
 
-    def change(self, editor: Any) -> str:
+    def change(self, editor: Editor) -> str:
         return editor.toggled("visibility") if self.action == "TOGGLE" else f"{self.action.lower()}_visibility"
 
 
@@ -81,7 +71,7 @@ class GI_OT_probe_fallback(Edit, bpy.types.Operator):
     bl_label = "Set Fallback Probe"
     bl_description = "Let the one selected probe light whatever is outside all volumes"
 
-    def change(self, editor: Any) -> str:
+    def change(self, editor: Editor) -> str:
         return "fallback"
 
 
@@ -90,7 +80,7 @@ class GI_OT_probe_reset(Edit, bpy.types.Operator):
     bl_label = "Reset Probes"
     bl_description = "Forget the edits of the selected probes, and leave them to the bake"
 
-    def change(self, editor: Any) -> str:
+    def change(self, editor: Editor) -> str:
         return "reset"
 
 

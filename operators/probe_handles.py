@@ -1,16 +1,15 @@
 """Handles that are dragged along a line: a volume's faces, the filter box's faces, and the slice plane."""
 
-from typing import Any
-
 import bpy
 import numpy as np
 from mathutils import Matrix, Vector
 
 from ..gi_addon.scene.properties import probe_role
 from ..gi_addon.scene.volumes import half_side
+from ..gi_addon.ui import session
+from ..gi_addon.ui.probes import overlay_options
 from ..gi_addon.util.arrays import Array, length, unit
-from ..gi_addon.viewport.probes import overlay
-from .probe_select import pointer_ray
+from ..gi_addon.viewport.probes.picking import pointer_ray
 
 _FACES = [(axis, side) for axis in range(3) for side in (-1, 1)]
 _THINNEST = 0.01  # of a side, as it was when the drag began
@@ -27,13 +26,13 @@ class Drag:
     axis: bpy.props.IntProperty(name="Axis", description="0 for X, 1 for Y, 2 for Z", min=0, max=2)  # type: ignore[valid-type]
     side: bpy.props.IntProperty(name="Side", description="Which of the two faces", min=-1, max=1)  # type: ignore[valid-type]
 
-    def invoke(self: Any, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+    def invoke(self: bpy.types.Operator, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         self._line, self._saved = self.line(context, self.axis, self.side), self.save(context)
         self._button, self._start = event.type, self._along(context, event)
         context.window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
 
-    def modal(self: Any, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+    def modal(self: bpy.types.Operator, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         if event.type == self._button and event.value == "RELEASE":
             return {"FINISHED"}
         if event.type in ("ESC", "RIGHTMOUSE"):
@@ -43,7 +42,7 @@ class Drag:
             self.move(context, self._along(context, event) - self._start)
         return {"RUNNING_MODAL"}
 
-    def _along(self: Any, context: bpy.types.Context, event: bpy.types.Event) -> float:
+    def _along(self: bpy.types.Operator, context: bpy.types.Context, event: bpy.types.Event) -> float:
         """Steps to where the line comes nearest the pointer's ray; 0 if it is seen end on."""
         origin, direction = pointer_ray(context.region, (event.mouse_region_x, event.mouse_region_y))
         place, step = self._line
@@ -67,7 +66,7 @@ class GI_OT_resize_volume(Drag, bpy.types.Operator):
     def line(context: bpy.types.Context, axis: int, side: int) -> tuple[Array, Array]:
         return _face(np.array(context.object.matrix_world @ Matrix.Scale(half_side(context.object), 4)), axis, side)
 
-    def save(self, context: bpy.types.Context) -> Any:
+    def save(self, context: bpy.types.Context) -> tuple[Vector, float, Vector]:
         obj = context.object
         return obj.location.copy(), obj.scale[self.axis], obj.matrix_basis.col[self.axis].xyz * half_side(obj)
 
@@ -85,15 +84,15 @@ class GI_OT_resize_probe_box(Drag, bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        options = overlay.state.options(context)
+        options = overlay_options(context)
         return bool(options.show and options.filter.box)
 
     @staticmethod
     def line(context: bpy.types.Context, axis: int, side: int) -> tuple[Array, Array]:
-        low, high = np.array(overlay.state.options(context).filter.box)
+        low, high = np.array(overlay_options(context).filter.box)
         return _face(np.column_stack([np.diag(high - low), low + high]) / 2, axis, side)
 
-    def save(self, context: bpy.types.Context) -> Any:
+    def save(self, context: bpy.types.Context) -> tuple[float, float]:
         chosen = context.window_manager.gi_probes
         return chosen.box_low[self.axis], chosen.box_high[self.axis]
 
@@ -113,17 +112,17 @@ class GI_OT_move_slice(Drag, bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return bool(overlay.sliced(context))
+        return bool(session.current().probes.sliced(context))
 
     @staticmethod
     def line(context: bpy.types.Context, *_: int) -> tuple[Array, Array]:
-        probes: Any = overlay.sliced(context)
-        plane: Any = overlay.state.options(context).slice
+        probes, plane = session.current().probes.sliced(context), overlay_options(context).slice
+        assert probes and probes.grid and plane
         # Off centre, to be clear of the handle on the volume's face.
         inside = np.where(np.arange(3) == plane.axis, plane.position, 0.35)
         return probes.grid.matrix[:3] @ np.append(inside, 1), probes.grid.matrix[:3, plane.axis]
 
-    def save(self, context: bpy.types.Context) -> Any:
+    def save(self, context: bpy.types.Context) -> float:
         return context.window_manager.gi_probes.slice
 
     def move(self, context: bpy.types.Context, steps: float) -> None:
@@ -139,10 +138,10 @@ class Handles:
     faces, style = _FACES, "BOX"
 
     @classmethod
-    def poll(cls: Any, context: bpy.types.Context) -> bool:
+    def poll(cls: type[bpy.types.GizmoGroup], context: bpy.types.Context) -> bool:
         return context.space_data.overlay.show_overlays and cls.drag.poll(context)
 
-    def setup(self: Any, context: bpy.types.Context) -> None:
+    def setup(self: bpy.types.GizmoGroup, context: bpy.types.Context) -> None:
         theme = context.preferences.themes[0].user_interface
         for axis, side in self.faces:
             arrow = self.gizmos.new("GIZMO_GT_arrow_3d")
@@ -152,7 +151,7 @@ class Handles:
             started = arrow.target_set_operator(self.drag.bl_idname)
             started.axis, started.side = axis, side
 
-    def draw_prepare(self: Any, context: bpy.types.Context) -> None:
+    def draw_prepare(self: bpy.types.GizmoGroup, context: bpy.types.Context) -> None:
         for arrow, face in zip(self.gizmos, self.faces, strict=True):
             place, step = self.drag.line(context, *face)
             turn = Vector((0, 0, 1)).rotation_difference(unit(step))

@@ -1,56 +1,27 @@
 """How probes are shown. These switches live on the window manager, so they are neither saved nor undone."""
 
-from typing import Any
+from collections.abc import Callable
 
 import bpy
-import numpy as np
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, FloatVectorProperty, IntProperty, StringProperty
 
-from ..gi_addon.viewport import session
-from ..gi_addon.viewport.probes import overlay
-from ..gi_addon.viewport.probes.overlay import Options, Slice
-from ..gi_addon.viewport.probes.sets import Filter
-
-TOOL = "gi.probes"
+from ..gi_addon.ui import session
+from ..gi_addon.ui.probes import box_around_selection
+from ..gi_addon.ui.windows import redraw_viewports
 
 
-def has_tool(context: bpy.types.Context) -> bool:
-    tool = context.mode == "OBJECT" and context.workspace and context.workspace.tools.from_space_view3d_mode("OBJECT")
-    return bool(tool) and tool.idname == TOOL
+def _start_box(chosen: bpy.types.PropertyGroup, context: bpy.types.Context) -> None:
+    if chosen.use_box and (box := box_around_selection(session.current().probes.editor(context))):
+        chosen.box_low, chosen.box_high = box
+    redraw_viewports()
 
 
-def options(context: bpy.types.Context) -> Options:
-    chosen = context.window_manager.gi_probes
-    box = (chosen.box_low[:], chosen.box_high[:]) if chosen.use_box else None
-    return Options(
-        show=chosen.show or has_tool(context),
-        by_state=chosen.color == "STATE",
-        radius=chosen.radius,
-        nearest=chosen.nearest * chosen.use_nearest,
-        tetrahedra=chosen.tetrahedra,
-        filter=Filter(chosen.active, chosen.inactive, chosen.visibility, chosen.level if chosen.use_level else -1, box),
-        slice=Slice(chosen.slice_volume, "XYZ".index(chosen.slice_axis), chosen.slice) if chosen.use_slice else None,
-    )
+def _volume_names(_: bpy.types.PropertyGroup, context: bpy.types.Context, __: str) -> list[str]:
+    return [probes.name for probes in session.current().probes.editor(context).visible if probes.baked and probes.grid]
 
 
-def _start_box(chosen: Any, context: bpy.types.Context) -> None:
-    """Around the selected probes, or else all of them."""
-    if chosen.use_box:
-        sets = overlay.editor(context).visible
-        sets = [probes for probes in sets if probes.selected.any()] or sets
-        points = [probes.positions[probes.selected] if probes.selected.any() else probes.positions for probes in sets]
-        if points:
-            margin, joined = min(probes.spacing for probes in sets) / 2, np.concatenate(points)
-            chosen.box_low, chosen.box_high = joined.min(axis=0) - margin, joined.max(axis=0) + margin
-    session.redraw()
-
-
-def _volume_names(_: Any, context: bpy.types.Context, __: str) -> list[str]:
-    return [probes.name for probes in overlay.editor(context).visible if probes.baked and probes.grid]
-
-
-def _option(make: Any, name: str, description: str, **more: Any) -> Any:
-    return make(name=name, description=description, **{"update": lambda _, context: session.redraw()} | more)
+def _option(make: Callable[..., object], name: str, description: str, **more: object) -> object:
+    return make(name=name, description=description, **{"update": lambda _, context: redraw_viewports()} | more)
 
 
 _COLORS = [
@@ -77,8 +48,8 @@ _PROPERTIES = {
     "active": _option(BoolProperty, "Active", "Show the probes that give light", default=True),
     "inactive": _option(BoolProperty, "Inactive", "Show disabled, culled and buried probes", default=True),
     "visibility": _option(BoolProperty, "Visibility", "Show visibility probes, which have a blue ring", default=True),
-    "use_level": _option(BoolProperty, "One Level", "Show one level of each volume"),
-    "level": _option(IntProperty, "Level", "The level to show; 0 is the lowest", min=0, soft_max=32),
+    "use_tier": _option(BoolProperty, "One Tier", "Show one horizontal plane of each volume's probes"),
+    "tier": _option(IntProperty, "Tier", "The tier to show; 0 is the lowest", min=0, soft_max=32),
     "use_nearest": _option(BoolProperty, "Nearest Only", "Show only the probes nearest the camera, and selected ones"),
     "nearest": _option(IntProperty, "Nearest", "How many probes to show", default=100, min=1, max=10_000),
     "use_box": _option(

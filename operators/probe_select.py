@@ -1,42 +1,36 @@
 """Select probes. The selection is not part of the file, so these add no undo step."""
 
-from typing import Any
-
 import bpy
 import numpy as np
-from bpy_extras import view3d_utils
 
-from ..gi_addon.probes import selection
-from ..gi_addon.util.arrays import Array, length
-from ..gi_addon.viewport import session
-from ..gi_addon.viewport.probes import drawing, overlay
-from ..gi_addon.viewport.probes.editor import Spot
-from ..gi_addon.viewport.probes.sets import ProbeSet
-from ..gi_addon.viewport.probes.surfaces import first_surface
+from ..gi_addon.decode.sources import LightSource
+from ..gi_addon.ui import session
+from ..gi_addon.ui.probes import overlay_options
+from ..gi_addon.ui.windows import redraw_viewports
+from ..gi_addon.util.arrays import Array
+from ..gi_addon.viewport.probes import picking
+from ..gi_addon.viewport.probes.editor import Editor, Spot
 
-_SLACK = 4  # pixels by which a click may miss
 _MODES = [("SET", "Set", "Replace the selection"), ("ADD", "Extend", "Add to it"), ("SUB", "Subtract", "Take from it")]
 SHAPES = {
-    "grow": ("Grow", "Add the neighbours of the selected probes, within each level"),
-    "shrink": ("Shrink", "Keep the probes whose neighbours in their level are all selected"),
-    "fill": ("Fill", "Add the probes that the selection surrounds, within each level"),
+    "grow": ("Grow", "Add the neighbours of the selected probes, within each tier"),
+    "shrink": ("Shrink", "Keep the probes whose neighbours in their tier are all selected"),
+    "fill": ("Fill", "Add the probes that the selection surrounds, within each tier"),
     "border": ("Border", "Select the probes on both sides of the selection's edge"),
     "inner_border": ("Inner Border", "Keep only the probes at the selection's edge"),
     "outer_border": ("Outer Border", "Select the probes just outside the selection instead"),
 }
 
 
-def pointer_ray(region: Any, pixel: Any) -> tuple[Array, Array]:
-    """The origin and direction of the ray through a pixel of a viewport."""
-    origin = view3d_utils.region_2d_to_origin_3d(region, region.data, pixel)
-    return np.array(origin), np.array(view3d_utils.region_2d_to_vector_3d(region, region.data, pixel))
+def _editor(context: bpy.types.Context) -> Editor:
+    return session.current().probes.editor(context)
 
 
 class OnProbes:
     @classmethod
-    def poll(cls: Any, context: bpy.types.Context) -> bool:
+    def poll(cls: type[bpy.types.Operator], context: bpy.types.Context) -> bool:
         cls.poll_message_set("Show the probes first")
-        return overlay.state.options(context).show and bool(overlay.editor(context).visible)
+        return overlay_options(context).show and bool(_editor(context).visible)
 
 
 class GI_OT_probe_select(OnProbes, bpy.types.Operator):
@@ -67,48 +61,26 @@ class GI_OT_probe_select(OnProbes, bpy.types.Operator):
             path = np.column_stack([path[[0, -1, -1, 0], 0], path[[0, 0, -1, -1], 1]])
         if event.type == self._button and event.value == "RELEASE":
             self.cancel(context)
-            self._surround(context, path) if dragged else self._click(context, path[0])
+            self._select(context, path, dragged)
             return {"FINISHED"}
         if event.type in ("ESC", "RIGHTMOUSE") and event.value == "PRESS":
             self.cancel(context)
             return {"CANCELLED"}
-        overlay.state.outline = (context.region.as_pointer(), path) if dragged else None
+        session.current().probes.outline = (context.region.as_pointer(), path) if dragged else None
         context.region.tag_redraw()
         return {"RUNNING_MODAL"}
 
     def cancel(self, context: bpy.types.Context) -> None:
-        overlay.state.outline = None
-        session.redraw()
+        session.current().probes.outline = None
+        redraw_viewports()
 
-    def _surround(self, context: bpy.types.Context, path: Array) -> None:
-        editor, region, eye = overlay.editor(context), context.region, overlay.eye(context.region_data)
-        reach = editor.reach(eye, overlay.state.options(context).nearest)
-
-        def choose(probes: ProbeSet) -> Array:
-            pixels = selection.project(
-                probes.positions, np.array(region.data.perspective_matrix), (region.width, region.height)
-            )
-            return selection.in_lasso(pixels, path) & editor.selectable(probes, eye, reach)
-
-        editor.select(choose, self.mode)
-
-    def _click(self, context: bpy.types.Context, pixel: Array) -> None:
-        editor, options, eye = overlay.editor(context), overlay.state.options(context), overlay.eye(context.region_data)
-        reach, (origin, direction) = editor.reach(eye, options.nearest), pointer_ray(context.region, pixel)
-        beside = pointer_ray(context.region, pixel + np.array([_SLACK, 0]))
-        slack, spread = float(length(beside[0] - origin)), float(length(beside[1] - direction))
-        wall = first_surface(context.evaluated_depsgraph_get(), origin, direction, context.space_data)
-        depth = length(wall[0] - origin) if wall and not context.space_data.shading.show_xray else np.inf
-        best: tuple[float, ProbeSet | None, int] = np.inf, None, 0
-        for probes in editor.visible:
-            radius = drawing.sphere_radius(probes, options.radius)
-            along = selection.along_ray(probes.positions, origin, direction, radius + slack, spread)
-            # A selected probe shows through walls.
-            along[~editor.selectable(probes, eye, reach) | ((along > depth + radius) & ~probes.selected)] = np.inf
-            if along.min() < best[0]:
-                best = along.min(), probes, int(along.argmin())
-        mode = "XOR" if self.mode == "ADD" else self.mode
-        editor.select(lambda probes: (np.arange(len(probes.positions)) == best[2]) & (probes is best[1]), mode)
+    def _select(self, context: bpy.types.Context, path: Array, dragged: bool) -> None:
+        editor, options = _editor(context), overlay_options(context)
+        if dragged:
+            picking.select_within(editor, context.region, path, options.nearest, self.mode)
+        else:
+            mode = "XOR" if self.mode == "ADD" else self.mode
+            picking.select_at(editor, context, path[0], options.nearest, options.radius, mode)
 
 
 class GI_OT_probe_select_all(OnProbes, bpy.types.Operator):
@@ -129,30 +101,30 @@ class GI_OT_probe_select_all(OnProbes, bpy.types.Operator):
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         wanted, mode = self.action != "DESELECT", "XOR" if self.action == "INVERT" else "SET"
-        overlay.editor(context).select(lambda probes: np.full_like(probes.selected, wanted), mode)
-        session.redraw()
+        _editor(context).select(lambda probes: np.full_like(probes.selected, wanted), mode)
+        redraw_viewports()
         return {"FINISHED"}
 
 
 class OnSelection:
     @classmethod
-    def poll(cls: Any, context: bpy.types.Context) -> bool:
+    def poll(cls: type[bpy.types.Operator], context: bpy.types.Context) -> bool:
         cls.poll_message_set("Select probes first")
-        return overlay.state.options(context).show and bool(overlay.editor(context).chosen())
+        return overlay_options(context).show and bool(_editor(context).chosen())
 
 
 class GI_OT_probe_select_shape(OnSelection, bpy.types.Operator):
     bl_idname = "gi.probe_select_shape"
     bl_label = "Reshape Probe Selection"
-    bl_description = "Grow, shrink, fill or outline the selection, within each level of a volume"
+    bl_description = "Grow, shrink, fill or outline the selection, within each tier of a volume"
 
     shape: bpy.props.EnumProperty(  # type: ignore[valid-type]
-        name="Shape", description="What to select", items=[(key, *texts) for key, texts in SHAPES.items()]
+        name="EvaluatedMesh", description="What to select", items=[(key, *texts) for key, texts in SHAPES.items()]
     )
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        overlay.editor(context).reshape(self.shape)
-        session.redraw()
+        _editor(context).reshape(self.shape)
+        redraw_viewports()
         return {"FINISHED"}
 
 
@@ -178,22 +150,17 @@ class GI_OT_probe_pick(OnProbes, bpy.types.Operator):
         context.window.cursor_modal_restore()
 
     def _pick(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
-        editor, found = overlay.editor(context), None
-        for area in context.screen.areas:
-            for region in area.regions if area.type == "VIEW_3D" else ():
-                x, y = event.mouse_x - region.x, event.mouse_y - region.y
-                if region.type == "WINDOW" and 0 <= x < region.width and 0 <= y < region.height:
-                    ray = pointer_ray(region, (x, y))
-                    found = first_surface(context.evaluated_depsgraph_get(), *ray, area.spaces.active)
+        editor, found = _editor(context), picking.surface_at(context, event.mouse_x, event.mouse_y)
         if not found:
             self.report({"WARNING"}, "There is no surface under the pointer")
             return {"CANCELLED"}
         preview = context.window_manager.gi_preview
-        alone = preview.layer.partition(":")[2] if preview.enabled and preview.view == "layer" else ""
+        source = LightSource.parse(preview.layer)
+        alone = source.name if preview.enabled and preview.view == "layer" and source.of_probes else ""
         editor.pick(Spot(*found, alone))
         if not editor.influences:
             self.report({"WARNING"}, "No baked probe lights this; bake the probes as they are now")
-        session.redraw()
+        redraw_viewports()
         return {"FINISHED"}
 
 

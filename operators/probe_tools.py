@@ -1,14 +1,16 @@
 """The Probes tool of the toolbar. Its keys work only while it is the active tool."""
 
-from typing import Any
+from collections.abc import Mapping
 
 import bpy
 
-from ..gi_addon.viewport.probes import overlay
+from ..gi_addon.ui.probes import TOOL
 from . import probe_edit, probe_handles, probe_options, probe_select
 
 
-def _key(operator: str, key: str, held: str = "", **properties: Any) -> tuple[str, dict[str, Any], dict[str, Any]]:
+def _key(
+    operator: str, key: str, held: str = "", **properties: object
+) -> tuple[str, Mapping[str, object], Mapping[str, object]]:
     event = {"type": key, "value": "PRESS"} | dict.fromkeys(held.split(), True)
     return f"gi.probe_{operator}", event, {"properties": list(properties.items())}
 
@@ -16,7 +18,7 @@ def _key(operator: str, key: str, held: str = "", **properties: Any) -> tuple[st
 class ProbesTool(bpy.types.WorkSpaceTool):
     bl_space_type = "VIEW_3D"
     bl_context_mode = "OBJECT"
-    bl_idname = probe_options.TOOL
+    bl_idname = TOOL
     bl_label = "Probes"
     bl_description = "Select and edit light probes. Alt-click a surface to find the probes that light it"
     bl_icon = "brush.particle.puff"
@@ -37,13 +39,12 @@ class ProbesTool(bpy.types.WorkSpaceTool):
     )
 
     @staticmethod
-    def draw_settings(context: bpy.types.Context, layout: bpy.types.UILayout, tool: Any) -> None:
+    def draw_settings(context: bpy.types.Context, layout: bpy.types.UILayout, tool: bpy.types.WorkSpaceTool) -> None:
         layout.prop(context.window_manager.gi_probes, "shape", expand=True)
 
 
 def register() -> None:
     bpy.types.WindowManager.gi_probes = bpy.props.PointerProperty(type=probe_options.GI_PG_probe_options)
-    overlay.register(probe_options.options)
     # Without a window there is no toolbar.
     if not bpy.app.background:
         bpy.utils.register_tool(ProbesTool, separator=True)
@@ -52,7 +53,6 @@ def register() -> None:
 def unregister() -> None:
     if not bpy.app.background:
         bpy.utils.unregister_tool(ProbesTool)
-    overlay.unregister()
     del bpy.types.WindowManager.gi_probes
 
 

@@ -1,13 +1,11 @@
 """Write lightmap UVs onto the artist's meshes."""
 
-from typing import Any
-
 import bpy
 
 from ..gi_addon.errors import InputError
 
 
-def _meshes(context: bpy.types.Context) -> list[Any]:
+def _meshes(context: bpy.types.Context) -> list[bpy.types.Object]:
     objects = dict.fromkeys((*context.selected_objects, *context.objects_in_mode))
     return [obj for obj in objects if obj.type == "MESH"]
 

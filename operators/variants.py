@@ -1,21 +1,21 @@
 """Edit the scene's variants, and bake one."""
 
 from itertools import count
-from typing import Any
 
 import bpy
 
-from .bake import BakeOperator
+from ..gi_addon.ui.running import JobRunner, RunningJob
+from .common import JobOperator
 
 
-def active(scene: bpy.types.Scene) -> Any:
+def active(scene: bpy.types.Scene) -> bpy.types.PropertyGroup:
     saved = scene.gi_baker
     return saved.variants[saved.active_variant] if 0 <= saved.active_variant < len(saved.variants) else None
 
 
 class _NeedsVariant:
     @classmethod
-    def poll(cls: Any, context: bpy.types.Context) -> bool:
+    def poll(cls: type[bpy.types.Operator], context: bpy.types.Context) -> bool:
         if not active(context.scene):
             cls.poll_message_set("Add or choose a variant")
         return bool(active(context.scene))
@@ -29,7 +29,7 @@ class GI_OT_add_variant(bpy.types.Operator):
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         saved = context.scene.gi_baker
-        name = next(name for number in count(1) if (name := f"Level {number}") not in saved.variants)
+        name = next(name for number in count(1) if (name := f"Variant {number}") not in saved.variants)
         saved.variants.add().name = name
         saved.active_variant = len(saved.variants) - 1
         return {"FINISHED"}
@@ -74,13 +74,13 @@ class GI_OT_remove_variant_collection(_NeedsVariant, bpy.types.Operator):
         return {"FINISHED"}
 
 
-class GI_OT_bake_level(_NeedsVariant, BakeOperator, bpy.types.Operator):
+class GI_OT_bake_level(_NeedsVariant, JobOperator, bpy.types.Operator):
     bl_idname = "gi.bake_level"
-    bl_label = "Bake Single Level"
+    bl_label = "Bake Single Variant"
     bl_description = "Bake the chosen variant alone"
 
-    def variant(self, scene: bpy.types.Scene) -> str:
-        return active(scene).name
+    def start(self, jobs: JobRunner, context: bpy.types.Context) -> RunningJob:
+        return jobs.start_bake(context, self.allow_scripts, variant=active(context.scene).name)
 
 
 CLASSES = (

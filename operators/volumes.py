@@ -1,24 +1,25 @@
 """Add, fit and bake volumes and point clouds."""
 
-from typing import Any
+from types import ModuleType
 
 import bpy
 
 from ..gi_addon.errors import InputError
 from ..gi_addon.scene.properties import probe_role
-from .bake import BakeOperator
+from ..gi_addon.ui.running import JobRunner, RunningJob
+from .common import JobOperator
 
 
-def listed(context: bpy.types.Context) -> list[Any]:
+def listed(context: bpy.types.Context) -> list[bpy.types.Object]:
     return [obj for obj in context.view_layer.objects if probe_role(obj)]
 
 
-def current(context: bpy.types.Context) -> Any:
+def current(context: bpy.types.Context) -> bpy.types.Object:
     """The volume or cloud that the panel edits: the active one, or else a selected one, or else the first."""
     return min(listed(context), key=lambda obj: (obj != context.active_object, not obj.select_get()), default=None)
 
 
-def _editing() -> Any:
+def _editing() -> ModuleType:
     # Imported late, so that enabling the add-on does not wait for SciPy.
     from ..gi_addon.editing import volumes as volume_editing
 
@@ -29,7 +30,7 @@ class _Edit:
     bl_options = {"REGISTER", "UNDO"}
 
     @classmethod
-    def poll(cls: Any, context: bpy.types.Context) -> bool:
+    def poll(cls: type[bpy.types.Operator], context: bpy.types.Context) -> bool:
         reason = "Switch to Object Mode" if context.mode != "OBJECT" else cls.obstacle(context)
         if reason:
             cls.poll_message_set(reason)
@@ -39,7 +40,7 @@ class _Edit:
     def obstacle(cls, context: bpy.types.Context) -> str:
         return ""
 
-    def execute(self: Any, context: bpy.types.Context) -> set[str]:
+    def execute(self: bpy.types.Operator, context: bpy.types.Context) -> set[str]:
         try:
             self.edit(context)
         except InputError as error:
@@ -142,13 +143,13 @@ class GI_OT_adopt_volumes(_Edit, bpy.types.Operator):
             _editing().adopt(obj)
 
 
-class GI_OT_bake_probes(BakeOperator, bpy.types.Operator):
+class GI_OT_bake_probes(JobOperator, bpy.types.Operator):
     bl_idname = "gi.bake_probes"
     bl_label = "Bake Probes"
     bl_description = "Bake volumes and point clouds alone, and keep the lightmaps of the last bake"
 
-    def overrides(self) -> list[dict[str, Any]]:
-        return [{"lightmaps.enabled": False}]
+    def start(self, jobs: JobRunner, context: bpy.types.Context) -> RunningJob:
+        return jobs.start_bake(context, self.allow_scripts, [{"lightmaps.enabled": False}])
 
 
 def _select_only(context: bpy.types.Context, obj: bpy.types.Object) -> None:

@@ -1,7 +1,6 @@
 """What the panels share."""
 
 import textwrap
-from typing import Any
 
 import blf
 import bpy
@@ -19,7 +18,7 @@ class Sidebar:
     # The scene settings that the panel draws, as dotted keys. Any that no panel claims go to their table's panel.
     settings: tuple[str, ...] = ()
 
-    def draw(self: Any, context: bpy.types.Context) -> None:
+    def draw(self: bpy.types.Panel, context: bpy.types.Context) -> None:
         self.layout.use_property_split = True
         self.layout.use_property_decorate = False
         self.draw_body(self.layout, context)

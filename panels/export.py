@@ -4,7 +4,7 @@ import bpy
 
 from ..gi_addon.exporting.summary import facts, remarks
 from ..gi_addon.settings.export import TARGETS
-from ..operators import state
+from ..gi_addon.ui import session
 from .common import SubPanel, draw_facts, draw_setting, draw_text
 
 
@@ -24,7 +24,7 @@ class GI_PT_export(SubPanel, bpy.types.Panel):
         column = layout.column()
         column.active = "generic" in settings.targets
         draw_setting(column, scene, "export.container")
-        for target, report in state.outcome(scene).exports.items():
+        for target, report in session.current().jobs.outcome(scene).exports.items():
             box = layout.box()
             box.operator("wm.path_open", text=TARGETS[target][0], icon="FILE_FOLDER").filepath = report["out"]
             draw_facts(box, facts(report))

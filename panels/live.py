@@ -2,7 +2,7 @@
 
 import bpy
 
-from ..operators.live import live
+from ..gi_addon.ui import session
 from .common import SubPanel, draw_text
 
 
@@ -11,10 +11,12 @@ class GI_PT_live(SubPanel, bpy.types.Panel):
 
     def draw_header_preset(self, context: bpy.types.Context) -> None:
         """The panel may be closed."""
+        live = session.current().live
         if live.link or live.error:
             self.layout.label(icon="ERROR" if live.error else "REC")
 
     def draw_body(self, layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
+        live = session.current().live
         if live.link:
             layout.operator("gi.live_stop", icon="PAUSE", depress=True)
             layout.progress(text=live.status[0], factor=live.status[1])

@@ -2,7 +2,8 @@
 
 import bpy
 
-from ..operators import output, state
+from ..gi_addon.ui import session
+from ..gi_addon.ui.folders import bake_folder
 from . import progress
 from .common import Sidebar, draw_setting, draw_text
 
@@ -12,26 +13,26 @@ class GI_PT_main(Sidebar, bpy.types.Panel):
     settings = ("bake.quality", "lightmaps.texels_per_meter")
 
     def draw_body(self, layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
-        scene = context.scene
+        scene, jobs = context.scene, session.current().jobs
         # These stay in place during a job, so that a double click cannot land on Cancel.
         split = layout.split(factor=0.62, align=True)
         split.scale_y = 1.5
-        running = state.task and state.task.operator
+        running = jobs.running and jobs.running.operator
         split.operator("gi.bake", text="Baking…" if running == "GI_OT_bake" else "Bake", icon="RENDER_STILL")
         split.operator("gi.check", text="Checking…" if running == "GI_OT_check" else "Check")
         if farm := scene.gi_baker.bake.scheduler:
             draw_text(layout, f"Bakes on the farm at {farm}", "URL")
-        if state.task:
+        if jobs.running:
             column = layout.column(align=True)
-            progress.draw(column, state.task)
+            progress.draw(column, jobs.running)
             column.operator("gi.cancel", icon="X")
-        if error := state.outcome(scene).error:
+        if error := jobs.outcome(scene).error:
             box = layout.box()
             box.alert = True
             draw_text(box, error, "CANCEL")
         for key in self.settings:
             draw_setting(layout, scene, key)
-        layout.prop(scene.gi_baker, "output", placeholder=output.folder(scene).name)
+        layout.prop(scene.gi_baker, "output", placeholder=bake_folder(scene).name)
 
 
 CLASSES = (GI_PT_main,)

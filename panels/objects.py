@@ -1,7 +1,5 @@
 """Settings of the active object, collection and material."""
 
-from typing import Any
-
 import bpy
 
 from ..gi_addon.scene import characters
@@ -9,7 +7,7 @@ from ..gi_addon.scene.properties import probe_role
 from .common import SubPanel, draw_text
 
 
-def _draw_group(layout: bpy.types.UILayout, group: Any) -> None:
+def _draw_group(layout: bpy.types.UILayout, group: bpy.types.PropertyGroup) -> None:
     lightmapped = getattr(group, "mode", "inherit") in ("inherit", "lightmap")
     matters = {"density": lightmapped, "keep_uvs": lightmapped, "lod_level": bool(getattr(group, "lod_group", ""))}
     keys = [entry.identifier for entry in group.bl_rna.properties if entry.type != "POINTER"]

@@ -2,7 +2,8 @@
 
 import bpy
 
-from ..gi_addon.viewport import session
+from ..gi_addon.ui import session
+from ..gi_addon.ui.previews import is_covered
 from .common import SubPanel, draw_facts, draw_text
 
 _MOST_CHANGES = 6
@@ -13,8 +14,8 @@ class GI_PT_preview(SubPanel, bpy.types.Panel):
     bl_options: set[str] = set()
 
     def draw_body(self, layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
-        chosen, shown = context.window_manager.gi_preview, session.shown(context.scene)
-        notes = session.change_notes(context)
+        chosen, previews = context.window_manager.gi_preview, session.current().previews
+        shown, notes = previews.shown(context.scene), previews.change_notes(context)
         row = layout.row()
         row.use_property_split, row.scale_y = False, 1.3
         row.prop(chosen, "enabled", text="Show Preview", toggle=True, icon="HIDE_OFF" if chosen.enabled else "HIDE_ON")
@@ -31,7 +32,7 @@ class GI_PT_preview(SubPanel, bpy.types.Panel):
             box = layout.box()
             box.alert = True
             draw_text(box, shown.error, "CANCEL")
-        elif chosen.enabled and not session.is_covered(context.space_data):
+        elif chosen.enabled and not is_covered(context.space_data):
             draw_text(layout, "Shown in Solid and Material Preview shading, without X-Ray", "INFO")
         elif chosen.enabled and chosen.view == "density":
             if shown.preview.density:

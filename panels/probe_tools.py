@@ -2,8 +2,8 @@
 
 import bpy
 
-from ..gi_addon.viewport.probes import overlay
-from ..operators import probe_options
+from ..gi_addon.ui import session
+from ..gi_addon.ui.probes import TOOL, has_tool, overlay_options
 from ..operators.probe_select import SHAPES
 from .common import SubPanel, draw_facts, draw_text
 
@@ -15,15 +15,15 @@ class GI_PT_probe_tools(SubPanel, bpy.types.Panel):
 
     def draw_body(self, layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
         layout.use_property_split = False
-        has_tool = probe_options.has_tool(context)
+        editing, probes = has_tool(context), session.current().probes
         row = layout.row(align=True)
         row.prop(context.window_manager.gi_probes, "show", text="Show", toggle=True, icon="SPHERE")
-        switch = row.operator("wm.tool_set_by_id", text="Edit", icon="RESTRICT_SELECT_OFF", depress=has_tool)
-        switch.name = "builtin.select_box" if has_tool else probe_options.TOOL
-        if not probe_options.options(context).show:
+        switch = row.operator("wm.tool_set_by_id", text="Edit", icon="RESTRICT_SELECT_OFF", depress=editing)
+        switch.name = "builtin.select_box" if editing else TOOL
+        if not overlay_options(context).show:
             return
-        editor = overlay.editor(context)
-        if error := overlay.error(context):
+        editor = probes.editor(context)
+        if error := probes.error(context):
             draw_text(layout, error, "CANCEL")
         elif not editor.visible:
             draw_text(layout, "Add a volume, or bake to get an automatic one", "INFO")
@@ -68,7 +68,7 @@ class GI_PT_probe_display(SubPanel, bpy.types.Panel):
         column = layout.column(heading="Show", align=True)
         for key in ("active", "inactive", "visibility", "tetrahedra"):
             column.prop(chosen, key)
-        for key, heading in (("level", "One Level"), ("nearest", "Nearest")):
+        for key, heading in (("tier", "One Tier"), ("nearest", "Nearest")):
             row = layout.row(heading=heading, align=True)
             row.prop(chosen, f"use_{key}", text="")
             value = row.row()

@@ -1,20 +1,19 @@
 """The running job's progress bar."""
 
-from typing import Any
-
 import bpy
 
-from ..operators import state
+from ..gi_addon.ui import session
+from ..gi_addon.ui.running import RunningJob
 
 
-def draw(layout: bpy.types.UILayout, task: state.Task) -> None:
-    status = task.job.status
+def draw(layout: bpy.types.UILayout, running: RunningJob) -> None:
+    status = running.job.status
     layout.progress(factor=status.fraction, text=str(status), translate=False)
 
 
-def draw_status_bar(header: Any, context: bpy.types.Context) -> None:
-    if state.task:
+def draw_status_bar(header: bpy.types.Header, context: bpy.types.Context) -> None:
+    if running := session.current().jobs.running:
         row = header.layout.row(align=True)
         row.ui_units_x = 15
-        draw(row, state.task)
+        draw(row, running)
         row.operator("gi.cancel", text="", icon="X")

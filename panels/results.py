@@ -1,31 +1,32 @@
 """What the latest check or bake found and made."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import bpy
 
-from ..gi_addon.settings.option import options
-from ..gi_addon.settings.schema import Lightmaps
-from ..operators import output, state
+from ..gi_addon.encodings.layers import LAYERS
+from ..gi_addon.errors import Notice
+from ..gi_addon.jobs.events import CheckReport
+from ..gi_addon.store.records import LeftOut, Manifest
+from ..gi_addon.ui import session
 from .common import SubPanel, draw_facts, draw_text, size_text
 
-_LAYERS = options(Lightmaps)["layers"][0].choices or {}
 _MOST_ENTRIES = 50  # a longer list would slow every redraw
 
 
-def _findings(scene: bpy.types.Scene) -> dict[str, Any]:
+def _findings(scene: bpy.types.Scene) -> CheckReport | Manifest | None:
     """A report is newer than the bake on disk, since a finished bake drops it."""
-    bake = output.last_bake(scene)
-    return state.outcome(scene).report or (bake.findings if bake else {"warnings": [], "left_out": []})
+    bake = session.current().outputs.last_bake(scene)
+    return session.current().jobs.outcome(scene).report or (bake.manifest if bake else None)
 
 
-def _draw_entries(layout: bpy.types.UILayout, entries: list[dict[str, str]], key: str, icon: str) -> None:
+def _draw_entries(layout: bpy.types.UILayout, entries: Sequence[Notice | LeftOut], icon: str) -> None:
     for entry in entries[:_MOST_ENTRIES]:
         column = layout.box().column()
-        if name := entry["object"]:
+        if name := entry.object:
             column.operator("gi.select", text=name, icon=icon, translate=False).name = name
-        draw_text(column, entry[key], "NONE" if name else icon)
-        if entry.get("code") == "scripts-blocked":
+        draw_text(column, entry.message if isinstance(entry, Notice) else entry.reason, "NONE" if name else icon)
+        if isinstance(entry, Notice) and entry.code == "scripts-blocked":
             column.operator("gi.bake", text="Bake with Scripts", icon="SCRIPT").allow_scripts = True
     if len(entries) > _MOST_ENTRIES:
         layout.label(text=f"And {len(entries) - _MOST_ENTRIES:,} more")
@@ -37,10 +38,11 @@ class GI_PT_warnings(SubPanel, bpy.types.Panel):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return bool(_findings(context.scene)["warnings"])
+        return bool((found := _findings(context.scene)) and found.warnings)
 
     def draw_body(self, layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
-        _draw_entries(layout, _findings(context.scene)["warnings"], "message", "ERROR")
+        if found := _findings(context.scene):
+            _draw_entries(layout, found.warnings, "ERROR")
 
 
 class GI_PT_left_out(SubPanel, bpy.types.Panel):
@@ -48,10 +50,11 @@ class GI_PT_left_out(SubPanel, bpy.types.Panel):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return bool(_findings(context.scene)["left_out"])
+        return bool((found := _findings(context.scene)) and found.left_out)
 
     def draw_body(self, layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
-        _draw_entries(layout, _findings(context.scene)["left_out"], "reason", "OBJECT_DATA")
+        if found := _findings(context.scene):
+            _draw_entries(layout, found.left_out, "OBJECT_DATA")
 
 
 class GI_PT_estimate(SubPanel, bpy.types.Panel):
@@ -60,21 +63,21 @@ class GI_PT_estimate(SubPanel, bpy.types.Panel):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return state.outcome(context.scene).report is not None
+        return session.current().jobs.outcome(context.scene).report is not None
 
     def draw_body(self, layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
-        if report := state.outcome(context.scene).report:
-            sizes = report["atlas_sizes"]
+        if report := session.current().jobs.outcome(context.scene).report:
+            sizes = report.atlas_sizes
             largest = ", up to {} × {}".format(*map(max, zip(*sizes, strict=True))) if sizes else ""
             facts = {
-                "Atlases": f"{report['atlas_count']}{largest}",
-                "Density": f"{report['texels_per_meter']:.4g} texels/m",
-                "Lightmaps": size_text(report["memory"]["lightmap_bytes"]),
-                "Probes": f"{report['probe_count']:,}, {size_text(report['memory']['probe_bytes'])}"
-                if report["probe_count"]
+                "Atlases": f"{report.atlas_count}{largest}",
+                "Density": f"{report.texels_per_meter:.4g} texels/m",
+                "Lightmaps": size_text(report.memory.lightmap_bytes),
+                "Probes": f"{report.probe_count:,}, {size_text(report.memory.probe_bytes)}"
+                if report.probe_count
                 else "None",
-                "Bake Memory": size_text(report["memory"]["bake_bytes"]),
-                "Device": report["device"],
+                "Bake Memory": size_text(report.memory.bake_bytes),
+                "Device": report.device,
             }
             draw_facts(layout, facts)
 
@@ -85,28 +88,30 @@ class GI_PT_result(SubPanel, bpy.types.Panel):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return output.last_bake(context.scene) is not None
+        return session.current().outputs.last_bake(context.scene) is not None
 
     def draw_body(self, layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
-        if not (bake := output.last_bake(context.scene)):
+        if not (bake := session.current().outputs.last_bake(context.scene)):
             return
-        minutes, seconds = divmod(round(bake.stats["seconds"]["total"]), 60)
+        manifest = bake.manifest
+        minutes, seconds = divmod(round(manifest.stats.seconds.get("total", 0)), 60)
         facts = {
-            "Time": f"{minutes}:{seconds:02} on {bake.stats['device']}",
-            "Texels": f"{bake.stats['texels']:,}",
-            "Density": f"{bake.density:.4g} texels/m",
-            "Folder": bake.folder.name,
+            "Time": f"{minutes}:{seconds:02} on {manifest.stats.device}",
+            "Texels": f"{manifest.stats.texels:,}",
+            "Density": f"{manifest.settings['lightmaps']['texels_per_meter']:.4g} texels/m",
+            "Folder": bake.path.name,
         }
         draw_facts(layout, facts)
-        if bake.partial:
+        if manifest.partial:
             draw_text(layout, "Partial: some light is from an earlier bake", "INFO")
         layout.operator("gi.bake_selected", icon="RESTRICT_SELECT_OFF")
-        for number, sheet in enumerate(bake.sheets):
+        for number, sheet in enumerate(manifest.sheets):
             column = layout.column(align=True)
-            column.label(text="{}, {} × {}".format(sheet.name, *sheet.size))
+            name = "Vertex Light" if sheet is manifest.vertex_lightmap else f"Atlas {number}"
+            column.label(text="{}, {} × {}".format(name, *sheet.size))
             grid = column.grid_flow(row_major=True, columns=2, even_columns=True, align=True)
-            for layer in sheet.layers:
-                button = grid.operator("gi.open_lightmap", text=_LAYERS.get(layer, (layer,))[0], icon="IMAGE_DATA")
+            for layer in bake.layers:
+                button = grid.operator("gi.open_lightmap", text=LAYERS[layer].LABEL, icon="IMAGE_DATA")
                 button.atlas, button.layer = number, layer
         row = layout.row()
         row.operator("gi.open_folder", icon="FILE_FOLDER")

@@ -4,7 +4,7 @@ import bpy
 
 from ..gi_addon.settings.option import CONFIG_ONLY, options
 from ..gi_addon.settings.schema import TABLES
-from ..operators import output
+from ..gi_addon.ui import session
 from .common import Sidebar, SubPanel, draw_facts, draw_setting, size_text
 
 _LABELS = {"bake": "Light Paths"}
@@ -37,7 +37,7 @@ class GI_PT_farm(SubPanel, bpy.types.Panel):
 
     def draw_body(self, layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
         draw_setting(layout, context.scene, "bake.cache_size", "Size, GiB")
-        used = output.cache_bytes(context.scene)
+        used = session.current().outputs.cache_bytes(context.scene)
         draw_facts(layout, {"In Use": size_text(used) if used else "Nothing"})
         layout.operator("gi.clear_cache", icon="TRASH")
         layout.prop(context.scene.gi_baker.bake, "scheduler", placeholder="This machine")

@@ -27,7 +27,7 @@ class GI_PT_variants(SubPanel, bpy.types.Panel):
         column.operator("gi.add_variant_collection", icon="OUTLINER_COLLECTION")
         column = layout.column(align=True)
         column.operator("gi.bake_level", icon="RENDER_STILL")
-        column.operator("gi.bake", text="Bake All Levels", icon="RENDER_ANIMATION")
+        column.operator("gi.bake", text="Bake All Variants", icon="RENDER_ANIMATION")
 
 
 CLASSES = (GI_PT_variants,)

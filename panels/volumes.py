@@ -3,11 +3,10 @@
 import bpy
 
 from ..gi_addon.errors import InputError
+from ..gi_addon.probes.kinds import KINDS
 from ..gi_addon.scene.properties import probe_role
 from ..operators.volumes import current, listed
 from .common import SubPanel, draw_facts, draw_setting, draw_text, size_text
-
-_OF_KIND = {"propagation": ("encoding", "cascades"), "occlusion": ("distance",)}
 
 
 def _cost(obj: bpy.types.Object, scene: bpy.types.Scene) -> tuple[int, int, str]:
@@ -72,22 +71,18 @@ class GI_PT_volumes(SubPanel, bpy.types.Panel):
             row = column.row(align=True)
             row.operator("gi.fit_volume", text="Fit to Scene").to = "SCENE"
             row.operator("gi.auto_height")
-        kind = saved.kind if probe_role(obj) == "volume" else "baked"
+        keys: tuple[str, ...] = ("direct", "walkable") if obj.type == "MESH" else ("spacing", "direct", "walkable")
         if probe_role(obj) == "volume":
+            kind = KINDS[saved.kind]
             layout.prop(saved, "kind")
             layout.prop(saved, "use_resolution")
             column = layout.column(align=True)
-            cells = () if kind == "propagation" else ("cell_width", "cell_height")
+            cells = () if kind.default_resolution else ("cell_width", "cell_height")
             for key in ("resolution",) if saved.use_resolution else cells:
                 column.prop(saved, key)
-            for key in (*_OF_KIND.get(kind, ("encoding",)), "priority", "blend"):
-                layout.prop(saved, key)
-        elif obj.type != "MESH":
-            layout.prop(saved, "spacing")
-        if kind not in _OF_KIND:
-            layout.prop(saved, "direct")
-        if kind != "propagation":
-            layout.prop(saved, "walkable", placeholder="Mesh name, or auto")
+            keys = kind.options
+        for key in keys:
+            layout.prop(saved, key, **({"placeholder": "Mesh name, or auto"} if key == "walkable" else {}))
 
 
 class GI_PT_placement(SubPanel, bpy.types.Panel):

@@ -3,15 +3,23 @@
 import zipfile
 
 import pytest
-from support.real_blender import INSIDE, ROOT, run_inner_tests
+from support.real_blender import ROOT, run_inner_tests
+
+pytestmark = pytest.mark.bpy
 
 
-@pytest.mark.parametrize("module", sorted(path.name for path in INSIDE.glob("test_*.py")))
-def test_installed_extension(module, tmp_path):
-    # Without wheels, which this environment already has.
-    packages = ("gi_addon", "operators", "panels", "runtime")
+@pytest.fixture(scope="module")
+def archive(tmp_path_factory):
+    """Without wheels, which this environment already has."""
+    made, packages = tmp_path_factory.mktemp("archive") / "sources.zip", ("gi_addon", "operators", "panels", "runtime")
     sources = [path for name in packages for path in (ROOT / name).rglob("*") if "__pycache__" not in path.parts]
-    with zipfile.ZipFile(tmp_path / "sources.zip", "w") as archive:
+    with zipfile.ZipFile(made, "w") as archive:
         for path in (ROOT / "blender_manifest.toml", ROOT / "__init__.py", *sources):
             archive.write(path, path.relative_to(ROOT))
-    run_inner_tests(tmp_path / "sources.zip", tmp_path, "-p", "no:pytest-blender", module)
+    return made
+
+
+@pytest.mark.parametrize("marks", ["not slow", pytest.param("slow", marks=pytest.mark.slow)], ids=["quick", "slow"])
+def test_installed_extension(archive, marks, tmp_path):
+    """One process and one install serve all the modules of in_blender/."""
+    run_inner_tests(archive, tmp_path, "-p", "no:pytest-blender", "-m", marks)

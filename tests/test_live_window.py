@@ -57,5 +57,5 @@ def test_live_window(profile, tmp_path):
     assert "killed" in death["error"] and (death["workers"], death["litter"]) == ([], False)
     (worker,) = seen["endings"].pop("quit")["workers"]
     assert not Path("/proc", worker).exists()
-    assert seen["endings"] == {name: {"workers": [], "handlers": 0} for name in ("stop", "load", "disable")}
+    assert seen["endings"] == {name: {"workers": [], "ticking": False} for name in ("stop", "load", "disable")}
     assert contents(level.parent) == files

@@ -12,10 +12,11 @@ from support import build, proof
 from support.engines import CHANGING_FLOOR, SOURCES, level, open_level, probe_spots
 from support.proof import GAP, Spot
 
+from gi_addon.store.reader import BakeFolder
 from gi_addon.viewport import shaders
 from gi_addon.viewport.baked import BakedLevel
 from gi_addon.viewport.display import Display
-from gi_addon.viewport.preview import Look, Preview
+from gi_addon.viewport.preview import Preview, PreviewOptions
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("registered", "drawing")]
 
@@ -26,10 +27,10 @@ def drawing():
         pytest.skip("this bpy cannot draw without a window")
     gpu.init()
     yield
-    shaders.surface.cache_clear()
+    shaders.release()
 
 
-def picture(preview, spot, look, side=1, width=2e-3, display=None):
+def picture(preview, spot, options, side=1, width=2e-3, display=None):
     """(side, side, 3) from `GAP` in front of a spot."""
     normal, depsgraph = Vector(spot.normal), bpy.context.evaluated_depsgraph_get()
     view = Matrix.LocRotScale(Vector(spot.position) + GAP * normal, normal.to_track_quat("Z", "Y"), None).inverted()
@@ -40,19 +41,23 @@ def picture(preview, spot, look, side=1, width=2e-3, display=None):
         target = gpu.state.active_framebuffer_get()
         gpu.state.depth_mask_set(True)
         target.clear(color=(0, 0, 0, 0), depth=1)
-        preview.draw(depsgraph, view, projection, look, display or Display())
+        preview.draw(depsgraph, view, projection, options, display or Display())
         return np.array(target.read_color(0, 0, side, side, 4, 0, "FLOAT").to_list())[..., :3]
 
 
-def pixels(preview, spots, look):
-    return {spot.label: picture(preview, spot, look)[0, 0] for spot in spots}
+def pixels(preview, spots, options):
+    return {spot.label: picture(preview, spot, options)[0, 0] for spot in spots}
+
+
+def preview_of(baked):
+    return Preview(BakedLevel(BakeFolder(baked.folder)))
 
 
 def opened(name):
     baked = proof.proof(name)
     proof.open_scene(name)
     bpy.context.view_layer.update()
-    return baked, Preview(BakedLevel(baked.folder))
+    return baked, preview_of(baked)
 
 
 def changed(preview):
@@ -64,7 +69,7 @@ def changed(preview):
 @pytest.mark.parametrize("layer", ["irradiance", "ao", "ao_directional", "dominant", "rnm", "sh"])
 def test_layers(layer):
     yard, preview = opened("yard")
-    seen = pixels(preview, yard.spots, Look("layer", layer))
+    seen = pixels(preview, yard.spots, PreviewOptions("layer", layer))
     proof.check_close(seen, yard.sampled(layer))
     assert seen["bumpy"] == approx(yard.sampled(layer)["bumpy"], rel=0.01)
 
@@ -74,7 +79,7 @@ def test_shadowmask():
     open_level("masked")
     bpy.context.view_layer.update()
     spots = [Spot(x, "Floor", (x, x, 0)) for x in (-1, 1)]
-    seen = pixels(Preview(BakedLevel(masked.folder)), spots, Look("layer", "shadowmask", 0))
+    seen = pixels(preview_of(masked), spots, PreviewOptions("layer", "shadowmask", 0))
     assert [seen[-1][0], seen[1][0]] == approx([1, 0], abs=0.01)
 
 
@@ -82,13 +87,13 @@ def test_shadowmask():
 def test_a_moving_object_is_lit_by_each_encoding(source):
     baked = level("encodings")
     open_level("encodings")
-    mover, preview = bpy.data.objects["Mover"], Preview(BakedLevel(baked.folder))
-    look = Look("lighting") if source == "volumes" else Look("layer", source)
+    mover, preview = bpy.data.objects["Mover"], preview_of(baked)
+    options = PreviewOptions("lighting") if source == "volumes" else PreviewOptions("layer", source)
     for spot in probe_spots():
         mover.location, mover.rotation_euler = spot.position, Vector(spot.normal).to_track_quat("Z", "Y").to_euler()
         assert changed(preview) == []
         expected = baked.rgb(spot.position, None, source, normal=spot.normal)
-        proof.check_close(pixels(preview, [spot], look), {spot.label: expected})
+        proof.check_close(pixels(preview, [spot], options), {spot.label: expected})
 
 
 def test_a_moving_metal_has_ambient_specular(bake):
@@ -104,7 +109,7 @@ def test_a_moving_metal_has_ambient_specular(bake):
     stage()
     bpy.context.view_layer.update()
     view = (0.6, 0, 0.8)
-    seen = picture(Preview(BakedLevel(baked.folder)), Spot(0, None, (0, 0, 1), view), Look())[0, 0]
+    seen = picture(preview_of(baked), Spot(0, None, (0, 0, 1), view), PreviewOptions())[0, 0]
     assert seen == approx(
         baked.rgb((0, 0, 1), None, "volumes", term="specular", view=view, roughness=0.5, f0=1), rel=0.03
     )
@@ -114,7 +119,7 @@ def test_lit_shows_base_colour_and_cut_outs():
     baked = level("awkward")
     open_level("awkward")
     bpy.context.view_layer.update()
-    seen = pixels(Preview(BakedLevel(baked.folder)), [Spot(x, "Leaf", (x, -4, 0)) for x in (-0.5, 0.5)], Look())
+    seen = pixels(preview_of(baked), [Spot(x, "Leaf", (x, -4, 0)) for x in (-0.5, 0.5)], PreviewOptions())
     assert seen[-0.5] == approx([0, 0, 0]) and seen[0.5] == approx(
         baked.rgb((0.5, -4, 0), "Leaf") * (0, 1, 1), rel=0.03
     )
@@ -124,7 +129,7 @@ def test_the_checker_has_a_square_for_each_texel_before_any_bake(scene):
     build.plane("Floor", 2)
     scene.gi_baker.lightmaps.use_texels_per_meter, scene.gi_baker.lightmaps.texels_per_meter = True, 6
     bpy.context.view_layer.update()
-    row = picture(Preview(None), Spot(0, "Floor", (0.5, 0.5, 0)), Look("density"), 96, 1)[8, :, 2]
+    row = picture(Preview(None), Spot(0, "Floor", (0.5, 0.5, 0)), PreviewOptions("density"), 96, 1)[8, :, 2]
     assert np.count_nonzero(np.diff(row > row.mean())) == 5
 
 
@@ -134,7 +139,7 @@ def test_the_view_transform_is_followed():
     view.view_transform, view.exposure = "Standard", -1
 
     def shown():
-        return picture(preview, spot, Look("layer"), display=Display().follow(bpy.context.scene))[0, 0]
+        return picture(preview, spot, PreviewOptions("layer"), display=Display().follow(bpy.context.scene))[0, 0]
 
     standard = shown()
     assert standard == approx(yard.sampled()[spot.label] / 2, rel=0.01)
@@ -144,7 +149,7 @@ def test_the_view_transform_is_followed():
 
 def test_what_changed_is_named_and_the_rest_stays_lit():
     yard, preview = opened("yard")
-    objects, look = bpy.data.objects, Look("layer")
+    objects, options = bpy.data.objects, PreviewOptions("layer")
     assert changed(preview) == []
     objects["Floor"].name = "Ground"
     objects["Bumpy"].location.z += 1
@@ -152,29 +157,39 @@ def test_what_changed_is_named_and_the_rest_stays_lit():
     objects.remove(objects["Crate lit"])
     notes = " ".join(changed(preview))
     assert all(name in notes for name in ("Bumpy", "Sun", "Crate lit")), notes
-    proof.check_l_shadow(pixels(preview, yard.spots[:16], look))
-    assert pixels(preview, [Spot(0, "Bumpy", (0, -4, 1))], look)[0] == approx(yard.sampled()["bumpy"], rel=0.03)
-    assert not pixels(preview, yard.spots[16:17], look)["crate lit"].any()
+    proof.check_l_shadow(pixels(preview, yard.spots[:16], options))
+    assert pixels(preview, [Spot(0, "Bumpy", (0, -4, 1))], options)[0] == approx(yard.sampled()["bumpy"], rel=0.03)
+    assert not pixels(preview, yard.spots[16:17], options)["crate lit"].any()
+
+
+def test_another_working_space_outdates_the_bake():
+    _, preview = opened("yard")
+    assert changed(preview) == []
+    bpy.ops.wm.set_working_color_space(working_space="ACEScg", convert_colors=False)
+    assert changed(preview) == ["The working space was changed from Linear Rec.709 to ACEScg"]
 
 
 def changing():
     baked = level("changing")
     open_level("changing")
     bpy.context.view_layer.update()
-    return baked, Preview(BakedLevel(baked.folder))
+    return baked, preview_of(baked)
 
 
 def test_props_and_capsules_follow_their_objects():
     baked, preview = changing()
-    spots, look = [Spot(n, "Floor", point) for n, point in enumerate(CHANGING_FLOOR)], Look("layer", "ao_directional")
-    before = np.array([*pixels(preview, spots, look).values()])
+    spots, options = (
+        [Spot(n, "Floor", point) for n, point in enumerate(CHANGING_FLOOR)],
+        PreviewOptions("layer", "ao_directional"),
+    )
+    before = np.array([*pixels(preview, spots, options).values()])
     assert before == approx(baked.rgb(CHANGING_FLOOR, "Floor", "occlusion"), abs=0.01)
     build.link("Copy", bpy.data.objects["Crate"].data, (2, -1.5, 0.45), rotation_euler=(0, 0, 0.4))
     bpy.context.scene.frame_set(25)
     changed(preview)
-    after = np.array([*pixels(preview, spots, look).values()])
+    after = np.array([*pixels(preview, spots, options).values()])
     assert after[3] == approx(before[0], abs=0.05) and (after[2] > before[2] + 0.02).all()
-    alone = picture(preview, spots[1], Look("layer", "volume:ao"))[0, 0]
+    alone = picture(preview, spots[1], PreviewOptions("layer", "volume:ao"))[0, 0]
     assert alone == approx(baked.rgb(CHANGING_FLOOR[1], source="volume:ao"), abs=0.01)
 
 
@@ -184,7 +199,7 @@ def test_volumes_follow_the_sun_and_the_world():
 
     def light(name):
         changed(preview)
-        return picture(preview, spot, Look("layer", f"volume:{name}"))[0, 0]
+        return picture(preview, spot, PreviewOptions("layer", f"volume:{name}"))[0, 0]
 
     before = {name: light(name) for name in ("day", "lamp")}
     for name, seen in before.items():
@@ -198,4 +213,4 @@ def test_volumes_follow_the_sun_and_the_world():
     light("day")
     while not preview.poll(bpy.context.scene):
         time.sleep(0.05)
-    assert picture(preview, spot, Look("layer", "volume:day"))[0, 0] == approx(turned, rel=0.01)
+    assert picture(preview, spot, PreviewOptions("layer", "volume:day"))[0, 0] == approx(turned, rel=0.01)

@@ -31,10 +31,10 @@ BLOCK = "....... ....... ..###.. ..###.. ..###.. ....... ......."
         ("grow", "...# .... ....", "..## ..## ...."),
     ],
 )
-def test_shapes_keep_to_their_level(shape, before, after):
-    level = picture(before)
-    levels = np.stack([0 * level, level, 0 * level]).astype(bool)
-    result = selection.reshape(levels.ravel(), levels.shape[::-1], shape).reshape(levels.shape)
+def test_shapes_keep_to_their_tier(shape, before, after):
+    tier = picture(before)
+    tiers = np.stack([0 * tier, tier, 0 * tier]).astype(bool)
+    result = selection.reshape(tiers.ravel(), tiers.shape[::-1], shape).reshape(tiers.shape)
     assert result.dtype == bool
     assert result[1].tolist() == picture(after).tolist()
     assert not result[[0, 2]].any()

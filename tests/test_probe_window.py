@@ -80,7 +80,7 @@ def test_selecting_and_filters(seen):
         "box": cells((0, 1), [0], (0, 1)),
         "ctrl box": cells([0], [0], (0, 1)),
         "escape": cells([0], [0], (0, 1)),
-        "all of a level": cells(range(8), range(4), [1]),
+        "all of a tier": cells(range(8), range(4), [1]),
         "shrink": cells(range(1, 7), (1, 2), [1]),
         "all in the box": cells((1, 2), (1, 2), [1]),
         "nearest": [[0, 0, 1], [1, 0, 1], [0, 1, 1]],

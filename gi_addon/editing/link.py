@@ -3,24 +3,41 @@
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import bpy
 
-from ..jobs.live import Session
-from ..jobs.request import Request
+from ..jobs.live import LiveSession
+from ..jobs.tasks import SceneFile
 from .watching import Watcher
 
-_CALM = 1.0  # seconds without an edit before the file is copied again
+# Seconds without an edit before the file is copied again. Less shows the edit sooner, and wastes more copies.
+_IDLE = 1.0
+
+
+class View(TypedDict):
+    """A viewport's camera."""
+
+    view: list[list[float]]  # (4, 4) rows
+    projection: list[list[float]]
+    size: list[int]  # width and height in pixels
+    hidden: list[str]  # the objects that it does not draw
+
+
+class ViewState(TypedDict, total=False):
+    """What the worker lights first, and whether it goes on to the rest."""
+
+    views: list[View]
+    whole: bool
 
 
 class Link:
     """Close it, whatever happens."""
 
-    def __init__(self, prepare: Callable[[Path], Request], depsgraph: bpy.types.Depsgraph) -> None:
-        """`prepare` saves a copy of the open file in a folder, and makes the request for it."""
-        self._prepare, self._edited = prepare, 0.0
-        self.shown: Session | None = None  # the latest session that has light
+    def __init__(self, save_copy: Callable[[Path], SceneFile], depsgraph: bpy.types.Depsgraph) -> None:
+        """`save_copy` saves the open file in the folder that it is given."""
+        self._save_copy, self._edited = save_copy, 0.0
+        self.shown: LiveSession | None = None  # the latest session that has light
         self._start(depsgraph)
 
     @property
@@ -32,16 +49,16 @@ class Link:
         self.watcher.notice(depsgraph)
         self._edited = time.monotonic()
 
-    def exchange(self, depsgraph: bpy.types.Depsgraph, wishes: dict[str, Any], may_copy: bool = True) -> None:
-        """Send the edits and those `wishes` that are new, and take in the light. Raises `BakeError`."""
+    def exchange(self, depsgraph: bpy.types.Depsgraph, view_state: ViewState, may_copy: bool = True) -> None:
+        """Send the edits and what is new in `view_state`, and take in the light. Raises `BakeError`."""
         changes = self.watcher.changes(depsgraph)
-        if self.outdated and may_copy and time.monotonic() - self._edited > _CALM:
+        if self.outdated and may_copy and time.monotonic() - self._edited > _IDLE:
             # The old light stays on show, so its folder stays too.
             self.session.halt() if self.session is self.shown else self.session.close()
             self._start(depsgraph)
             changes = {}
-        message = {key: wish for key, wish in wishes.items() if self._wishes.get(key) != wish}
-        self._wishes |= message
+        message = {key: value for key, value in view_state.items() if self._sent.get(key) != value}
+        self._sent |= message
         # A value may belong to a node that the worker's copy lacks.
         if changes and not self.watcher.outdated:
             message["changes"] = changes
@@ -58,6 +75,6 @@ class Link:
             session.close()
 
     def _start(self, depsgraph: bpy.types.Depsgraph) -> None:
-        self._wishes: dict[str, Any] = {}
+        self._sent: dict[str, object] = {}
         self.watcher = Watcher(depsgraph)
-        self.session = Session(self._prepare)
+        self.session = LiveSession(self._save_copy)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
 
 import bpy
 import numpy as np
@@ -15,7 +14,7 @@ from ..errors import InputError
 from ..geometry.mesh import transform_normals
 from ..geometry.triangles import areas
 from ..scene.meshes import UNWRAP_NOTE, read, read_normals, read_triangles, shape_digest
-from ..scene.properties import saved_settings
+from ..scene.properties import meters_per_unit, saved_settings
 from ..scene.roles import Roles
 from ..settings.loading import resolve
 from ..settings.names import as_spelled
@@ -27,7 +26,7 @@ _LONGEST_NAME = 63  # bytes
 _SMALLEST_SIDE = 8  # the least that a bake gives to kept UVs
 
 
-def unwrap_objects(scene: bpy.types.Scene, objects: Iterable[Any]) -> tuple[int, list[str]]:
+def unwrap_objects(scene: bpy.types.Scene, objects: Iterable[bpy.types.Object]) -> tuple[int, list[str]]:
     """Unwrap each object's base mesh into a square of its own, in Object Mode.
 
     Returns how many meshes were unwrapped, and a line on each that was refused or needs a look.
@@ -62,20 +61,18 @@ def unwrap_objects(scene: bpy.types.Scene, objects: Iterable[Any]) -> tuple[int,
 def _scale(scene: bpy.types.Scene, obj: bpy.types.Object, roles: Roles) -> Array:
     """(3,) metres per unit of the mesh, times the object's density. A flattened axis keeps a trace of size."""
     axes = np.maximum(length(np.array(obj.matrix_world)[:3, :3].T), 1e-6)
-    units = scene.unit_settings
-    return axes * (1 if units.system == "NONE" else units.scale_length) * roles[obj].density
+    return axes * meters_per_unit(scene) * roles.density(obj)
 
 
 def _automatic_density(scene: bpy.types.Scene, settings: Settings, roles: Roles) -> float:
     """From the whole scene's base meshes, so that it does not depend on what is selected."""
-    meshes = [obj for obj in scene.objects if obj.type == "MESH" and not obj.hide_render]
-    lit = [obj for obj in meshes if roles[obj].mode in (None, "lightmap")]
+    lit = [obj for obj in scene.objects if obj.type == "MESH" and roles.lightmap_density(obj)]
     corners = {data: read_triangles(data)[2] for data in {obj.data for obj in lit}}
     area = sum(float(areas(corners[obj.data] * _scale(scene, obj, roles)).sum()) for obj in lit)
     return automatic_density(settings.preset, area) if area else settings.preset.density
 
 
-def _unwrap_mesh(data: Any, texels_per_unit: Array, options: Lightmaps) -> float:
+def _unwrap_mesh(data: bpy.types.Mesh, texels_per_unit: Array, options: Lightmaps) -> float:
     """Returns the share of the density that fitted."""
     name, layers = as_spelled(options.uv_layer, data.uv_layers.keys()), data.uv_layers
     if data.library or data.override_library:
@@ -117,7 +114,7 @@ def _pack_square(corners: Array, charts: Charts, limit: int, padding: int) -> tu
         share *= 0.9 / max(fullness, 1) ** 0.5
 
 
-def _per_loop(data: Any, loops: Array, corner_uv: Array) -> Array:
+def _per_loop(data: bpy.types.Mesh, loops: Array, corner_uv: Array) -> Array:
     """A loop that is only in triangles without area goes to the middle of its face, clear of other charts."""
     uv, known = np.zeros((len(data.loops), 2)), np.zeros(len(data.loops), bool)
     uv[loops], known[loops] = corner_uv, True
@@ -126,7 +123,7 @@ def _per_loop(data: Any, loops: Array, corner_uv: Array) -> Array:
     return np.where(known[:, None], uv, middle[face])
 
 
-def _write(data: Any, name: str, uv: Array) -> None:
+def _write(data: bpy.types.Mesh, name: str, uv: Array) -> None:
     layers = data.uv_layers
     if not layers:
         # All zeros, which is what textures read from a mesh without UVs.

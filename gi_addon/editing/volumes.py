@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
 
 import bpy
 import numpy as np
@@ -18,7 +17,7 @@ from ..util.arrays import Array
 _MOST_AT_FIRST = 20_000  # probes in a new volume, so that the first bake of a town is not refused
 
 
-def add(context: bpy.types.Context, role: str) -> Any:
+def add(context: bpy.types.Context, role: str) -> bpy.types.Object:
     """An Empty around the selected objects, or else the scene, or else the 3D cursor."""
     corners = _corners(context, context.selected_objects)
     corners = corners if len(corners) else _corners(context)
@@ -40,7 +39,7 @@ def add(context: bpy.types.Context, role: str) -> Any:
     return obj
 
 
-def fit(context: bpy.types.Context, obj: bpy.types.Object, targets: Collection[Any] | None = None) -> None:
+def fit(context: bpy.types.Context, obj: bpy.types.Object, targets: Collection[bpy.types.Object] | None = None) -> None:
     """Around the targets, or the whole scene. The volume keeps its rotation."""
     corners = _corners(context, targets)
     if not len(corners):
@@ -60,7 +59,7 @@ def auto_height(context: bpy.types.Context, obj: bpy.types.Object) -> None:
     _set_box(obj, replace(box, center=centre, size=np.append(box.size[:2], tall.size[2])))
 
 
-def adoptable(context: bpy.types.Context) -> list[Any]:
+def adoptable(context: bpy.types.Context) -> list[bpy.types.Object]:
     """Blender's own light-probe volumes that are not ours yet."""
     probes = (obj for obj in context.view_layer.objects if obj.type == "LIGHT_PROBE" and not obj.library)
     return [obj for obj in probes if obj.data.type == "VOLUME" and not probe_role(obj)]
@@ -73,7 +72,7 @@ def adopt(obj: bpy.types.Object) -> None:
     saved.resolution = [getattr(data, f"{prefix}_{axis}") for axis in "xyz"]
 
 
-def _corners(context: bpy.types.Context, targets: Collection[Any] | None = None) -> Array:
+def _corners(context: bpy.types.Context, targets: Collection[bpy.types.Object] | None = None) -> Array:
     """(n, 8, 3) world bounding boxes of rendered geometry, instances included."""
     boxes, chosen = [], None if targets is None else set(targets)
     for entry in context.evaluated_depsgraph_get().object_instances:

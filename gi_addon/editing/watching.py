@@ -3,7 +3,6 @@
 import zlib
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import bpy
 import numpy as np
@@ -12,10 +11,11 @@ from ..scene.fingerprint import pose, rendered_objects
 from ..scene.motion import is_animated
 from ..scene.properties import saved_settings
 from ..scene.values import Changes, Values, properties, read_values
+from ..util.typed_json import JsonObject
 
 _RAYS = ("visible_diffuse", "visible_glossy", "visible_transmission", "visible_shadow", "visible_volume_scatter")
 _FLAGS = ("hide_render", "is_holdout", "instance_type", "visible_camera", *_RAYS)
-_PATROL = 32
+_POLLED = 32  # objects read at each tick: more finds an unannounced edit sooner, and holds the window up longer
 _SHAPED = ("MESH", "CURVE", "SURFACE", "FONT", "META")
 _LAYOUTS = {"FLOAT_VECTOR": ("vector", 3), "FLOAT2": ("vector", 2), "FLOAT_COLOR": ("color", 4)}
 _LAYOUTS |= {"BYTE_COLOR": ("color", 4), "INT16_2D": ("value", 2)}
@@ -28,10 +28,10 @@ class Watcher:
 
     def __init__(self, depsgraph: bpy.types.Depsgraph) -> None:
         self.outdated = False  # by an edit that only a new copy can carry
-        self._known: dict[tuple[str, str], Any] = {}
+        self._known: dict[tuple[str, str], object] = {}
         self._touched: set[tuple[str, str]] = set()
-        self._lamps: set[str] = set()  # the free ones that render
-        self._beat = 0
+        self._lamps: set[str] = set()  # the standalone ones that render
+        self._next_polled = 0
         self._compare(depsgraph, _Everything())
         self.outdated = False
 
@@ -48,18 +48,18 @@ class Watcher:
 
     def changes(self, depsgraph: bpy.types.Depsgraph) -> Changes:
         """What can be sent of all that was noticed since the last call. The rest sets `outdated`."""
-        touched, self._touched = self._touched | self._patrol(depsgraph), set()
+        touched, self._touched = self._touched | self._poll(depsgraph), set()
         if touched:
             return self._compare(depsgraph, touched)
         self.outdated |= self._differs("settings", "", _settings(depsgraph))
         return {}
 
-    def _patrol(self, depsgraph: bpy.types.Depsgraph) -> set[tuple[str, str]]:
-        """Blender is silent on what the viewport disables, and on scripts that set the add-on's properties."""
-        objects = depsgraph.scene.objects[self._beat : self._beat + _PATROL]
-        self._beat = self._beat + _PATROL if len(objects) == _PATROL else 0
+    def _poll(self, depsgraph: bpy.types.Depsgraph) -> set[tuple[str, str]]:
+        """Read a few objects in turn. Blender reports no update of one disabled in viewports, nor a script's edit."""
+        objects = depsgraph.scene.objects[self._next_polled : self._next_polled + _POLLED]
+        self._next_polled = self._next_polled + _POLLED if len(objects) == _POLLED else 0
         states = {o.name_full: (_role(o), _lamp_mode(o), _matrix(o, depsgraph)) for o in objects if o.type != "CAMERA"}
-        return {("OBJECT", name) for name, state in states.items() if self._differs("patrolled", name, state)}
+        return {("OBJECT", name) for name, state in states.items() if self._differs("polled", name, state)}
 
     def _compare(self, depsgraph: bpy.types.Depsgraph, touched: set[tuple[str, str]]) -> Changes:
         found: Changes = {kind: {} for kind in ("switched", "matrices", "lamps", "lamp_modes", "materials")}
@@ -81,38 +81,40 @@ class Watcher:
 
     def _compare_objects(self, depsgraph: bpy.types.Depsgraph, touched: set[tuple[str, str]], found: Changes) -> None:
         objects, instanced = _objects(depsgraph.scene)
-        free = {obj for obj in objects if obj.type == "LIGHT" and obj not in instanced and _is_free(obj)}
-        self.outdated |= self._differs("outline", "", (_outline(depsgraph, free), {o.name_full for o in instanced}))
+        standalone = {obj for obj in objects if obj.type == "LIGHT" and obj not in instanced and _is_standalone(obj)}
+        self.outdated |= self._differs(
+            "collections", "", (_collection_state(depsgraph, standalone), {o.name_full for o in instanced})
+        )
         rendered = rendered_objects(depsgraph.view_layer)
-        before, self._lamps = self._lamps, {obj.name_full for obj in free if obj in rendered}
+        before, self._lamps = self._lamps, {obj.name_full for obj in standalone if obj in rendered}
         found["switched"] = dict.fromkeys(before - self._lamps)
         for obj in objects:
             name = obj.name_full
-            if obj in free and name not in self._lamps:
+            if obj in standalone and name not in self._lamps:
                 continue
-            if new := obj in free and name not in before:
+            if new := obj in standalone and name not in before:
                 structure = found["switched"][name] = read_values(obj.data).structure
                 self._known |= {("lamp", name): Values({}, structure), ("matrix", name): 0, ("mode", name): 0}
             edited = new or ("OBJECT", name) in touched
             if edited:
-                self.outdated |= obj not in free and self._differs("role", name, _role(obj))
+                self.outdated |= obj not in standalone and self._differs("role", name, _role(obj))
                 if self._differs("matrix", name, matrix := _matrix(obj, depsgraph)):
                     found["matrices"][name] = matrix
-            if obj.type in _SHAPED and ("shape", name) in touched and not _performs(obj):
+            if obj.type in _SHAPED and ("shape", name) in touched and not _is_dynamic(obj):
                 self.outdated |= self._differs("shape", name, _shape(obj, depsgraph))
             if obj.type == "LIGHT" and (edited or ("LIGHT", obj.data.name_full) in touched):
                 found["lamps"][name] = self._new_values("lamp", name, obj.data)
                 if self._differs("mode", name, mode := _lamp_mode(obj)):
                     found["lamp_modes"][name] = mode
 
-    def _differs(self, kind: str, name: str, value: Any) -> bool:
+    def _differs(self, kind: str, name: str, value: object) -> bool:
         old, self._known[kind, name] = self._known.get((kind, name)), value
         return bool(old != value)
 
-    def _new_values(self, kind: str, name: str, block: bpy.types.ID) -> dict[str, Any]:
+    def _new_values(self, kind: str, name: str, block: bpy.types.ID) -> JsonObject:
         old, values = self._known.get((kind, name)), read_values(block)
         self._known[kind, name] = values
-        if old is None:
+        if not isinstance(old, Values):
             return {}  # whatever comes to use it changes too
         self.outdated |= old.structure != values.structure
         return values.changed_since(old)
@@ -123,7 +125,7 @@ class _Everything(set[tuple[str, str]]):
         return True
 
 
-def _objects(scene: bpy.types.Scene) -> tuple[list[Any], set[Any]]:
+def _objects(scene: bpy.types.Scene) -> tuple[list[bpy.types.Object], set[bpy.types.Object]]:
     """Those in the scene or in the collections that it instances, and the latter alone. Cameras light nothing."""
     objects, collections, instanced = list(scene.objects), set(), set()
     for obj in objects:
@@ -134,24 +136,24 @@ def _objects(scene: bpy.types.Scene) -> tuple[list[Any], set[Any]]:
     return [obj for obj in dict.fromkeys(objects) if obj.type != "CAMERA"], instanced
 
 
-def _is_free(lamp: Any) -> bool:
+def _is_standalone(lamp: bpy.types.Object) -> bool:
     """Whether its values and its matrix say all, so that the worker can make one like it."""
     linked = lamp.light_linking.receiver_collection or lamp.light_linking.blocker_collection
     copied = lamp.parent and lamp.parent.instance_type in ("VERTS", "FACES")
     return not (linked or copied) and all(getattr(lamp, ray) for ray in _RAYS)
 
 
-def _outline(depsgraph: bpy.types.Depsgraph, free: set[Any]) -> list[Any]:
+def _collection_state(depsgraph: bpy.types.Depsgraph, standalone: set[bpy.types.Object]) -> list[object]:
     """Each collection's switches, for the objects that cannot come and go by themselves."""
-    layers: list[tuple[Any, tuple[Any, ...]]] = [(depsgraph.view_layer.layer_collection, ())]
-    outline = []
+    layers: list[tuple[bpy.types.LayerCollection, tuple[object, ...]]] = [(depsgraph.view_layer.layer_collection, ())]
+    state: list[object] = []
     for layer, above in layers:
         group = layer.collection
-        switches = (*above, layer.exclude, layer.holdout, layer.indirect_only, group.hide_render, _ours(group))
+        switches = (*above, layer.exclude, layer.holdout, layer.indirect_only, group.hide_render, _own_settings(group))
         layers += [(child, switches) for child in layer.children]
-        if names := {obj.name_full for obj in group.objects if obj.type != "CAMERA" and obj not in free}:
-            outline.append((switches, names))
-    return outline
+        if names := {obj.name_full for obj in group.objects if obj.type != "CAMERA" and obj not in standalone}:
+            state.append((switches, names))
+    return state
 
 
 def _matrix(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> list[list[float]]:
@@ -160,48 +162,48 @@ def _matrix(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> list[list[
     return np.nan_to_num(matrix, posinf=0, neginf=0).tolist()
 
 
-def _origin(image: bpy.types.Image) -> Any:
+def _origin(image: bpy.types.Image) -> object:
     written = 0
     with suppress(OSError):
         written = Path(bpy.path.abspath(image.filepath, library=image.library)).stat().st_mtime_ns
     return image.filepath and written, image.filepath, image.source, image.colorspace_settings.name, image.alpha_mode
 
 
-def _settings(depsgraph: bpy.types.Depsgraph) -> Any:
+def _settings(depsgraph: bpy.types.Depsgraph) -> object:
     scene, tables = depsgraph.scene, saved_settings(depsgraph.scene)
     names = scene.name_full, depsgraph.view_layer.name, scene.world and scene.world.name_full
     return names, tables["bake"], tables["lightmaps"], scene.unit_settings.scale_length
 
 
-def _ours(block: bpy.types.ID) -> list[Any]:
+def _own_settings(block: bpy.types.ID) -> list[object]:
     """The add-on's own settings on a block, but for those of lamps and volumes."""
     return list(properties(block.gi_baker, None, depth=0))
 
 
-def _role(obj: bpy.types.Object) -> Any:
+def _role(obj: bpy.types.Object) -> object:
     linking = obj.light_linking
     blocks = [obj.data, obj.instance_collection, linking.receiver_collection, linking.blocker_collection]
     blocks += [slot.material for slot in obj.material_slots]
     modifiers = [(modifier.show_render, getattr(modifier, "render_levels", 0)) for modifier in obj.modifiers]
     animated = obj.type != "LIGHT" and is_animated(obj)
     flags = [getattr(obj, flag) for flag in _FLAGS]
-    return [block and block.name_full for block in blocks], flags, modifiers, animated, _ours(obj)
+    return [block and block.name_full for block in blocks], flags, modifiers, animated, _own_settings(obj)
 
 
-def _lamp_mode(obj: bpy.types.Object) -> dict[str, Any]:
+def _lamp_mode(obj: bpy.types.Object) -> JsonObject:
     return {"mode": obj.gi_baker.lamp.mode, "bounce_multiplier": obj.gi_baker.lamp.bounce_multiplier}
 
 
-def _performs(obj: bpy.types.Object) -> bool:
+def _is_dynamic(obj: bpy.types.Object) -> bool:
     """An animated object is left to the probes, so playback need not disturb the lightmaps."""
     saved = obj.gi_baker
     return saved.mode not in ("lightmap", "vertex") and saved.cast != "yes" and is_animated(obj)
 
 
-def _scatters(evaluated: Any) -> bool:
+def _scatters(evaluated: bpy.types.Object) -> bool:
     """Its instances are not in its mesh, so any new geometry counts as an edit."""
     obj = evaluated.original
-    return evaluated.is_instancer and bool(obj.modifiers) and not _performs(obj)
+    return evaluated.is_instancer and bool(obj.modifiers) and not _is_dynamic(obj)
 
 
 def _shape(obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> int:

@@ -1,15 +1,15 @@
 """Wipe Blender's own picture from a viewport."""
 
 from functools import cache
-from typing import Any
 
 import gpu
 import numpy as np
+from mathutils import Color
 
 from . import upload
 
 
-def wipe(framebuffer: Any, color: Any) -> None:
+def wipe(framebuffer: gpu.types.GPUFrameBuffer, color: Color) -> None:
     """Blender has put its background, in another buffer, wherever it drew no surface; `color` fills the rest."""
     shader, triangle = _screen()
     framebuffer.clear(color=(0, 0, 0, 0))
@@ -27,7 +27,7 @@ def release() -> None:
 
 
 @cache
-def _screen() -> tuple[Any, Any]:
+def _screen() -> tuple[gpu.types.GPUShader, gpu.types.GPUBatch]:
     info = gpu.types.GPUShaderCreateInfo()
     info.vertex_in(0, "VEC2", "corner")
     info.push_constant("VEC4", "color")

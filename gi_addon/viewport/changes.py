@@ -1,13 +1,13 @@
 """Compare the scene as it is with the scene as it was baked."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from ..scene.fingerprint import Fingerprint
 from ..settings.option import options
 from ..settings.schema import TABLES
+from ..store.records import Fingerprint, ObjectFingerprint
+from ..util.typed_json import JsonObject
 
 _NO_EFFECT = ("bake.device", "bake.scheduler", "bake.cache_size", "export.")
 
@@ -33,54 +33,58 @@ def compare(baked: Fingerprint, now: Fingerprint, followed: dict[str, str], movi
         new = now["objects"][current]
         if old == new:
             continue
-        differs = {key for key in old if old[key] != new[key] and (alike or key == "mesh")}
+        differs = {key for key, value in old.items() if value != new.get(key) and (alike or key == "mesh")}
         if name not in moving:
             if differs & {"mesh", "data", "contents"}:
                 changes.reshaped.add(name)
                 changes.notes.append(f"{current} was edited")
             if not _same_place(old, new):
                 changes.notes.append(f"{current} was moved")
-            if "materials" in differs and _looks(baked, old) != _looks(now, new):
+            if "materials" in differs and _material_digests(baked, old) != _material_digests(now, new):
                 changes.notes.append(f"{current} has other materials")
         if differs & {"settings", "collections"}:
             changes.notes.append(f"{current} has other settings")
     recognised = set(changes.names.values())
     changes.notes += [f"{name} was added" for name in now["objects"] if name not in recognised]
     if alike:
-        worn = {name for key, entry in baked["objects"].items() if key not in moving for name in entry["materials"]}
-        edited = [name for name in sorted(worn) if now["materials"].get(name) not in (None, baked["materials"][name])]
+        assigned = {name for key, entry in baked["objects"].items() if key not in moving for name in entry["materials"]}
+        edited = [
+            name for name in sorted(assigned) if now["materials"].get(name) not in (None, baked["materials"].get(name))
+        ]
         changes.notes += [f"The material {name} was edited" for name in edited]
         if baked["world"] != now["world"]:
             changes.notes.append("The world was edited")
     return _with_settings(changes, baked["settings"], now["settings"])
 
 
-def _match(baked: dict[str, Any], now: dict[str, Any], followed: dict[str, str]) -> dict[str, str]:
+def _match(
+    baked: dict[str, ObjectFingerprint], now: dict[str, ObjectFingerprint], followed: dict[str, str]
+) -> dict[str, str]:
     names = {old: new for old, new in followed.items() if new in now}
     taken = set(names.values())
     names |= {name: name for name in baked if name not in names and name in now and name not in taken}
     # What stands where a missing object stood, with the same shape, is that object under another name.
     taken = set(names.values())
-    strangers = {_identity(entry): name for name, entry in now.items() if name not in taken}
+    unmatched = {_identity(entry): name for name, entry in now.items() if name not in taken}
     for name, entry in baked.items():
-        if name not in names and (twin := strangers.pop(_identity(entry), None)):
+        if name not in names and (twin := unmatched.pop(_identity(entry), None)):
             names[name] = twin
     return names
 
 
-def _identity(entry: dict[str, Any]) -> tuple[Any, ...]:
+def _identity(entry: ObjectFingerprint) -> tuple[object, ...]:
     return entry["type"], entry["mesh"], *entry["matrix"]
 
 
-def _same_place(old: dict[str, Any], new: dict[str, Any]) -> bool:
+def _same_place(old: ObjectFingerprint, new: ObjectFingerprint) -> bool:
     return old["matrix"] == new["matrix"] or np.allclose(old["matrix"], new["matrix"], rtol=1e-6, atol=1e-5)
 
 
-def _looks(fingerprint: Fingerprint, entry: dict[str, Any]) -> list[str | None]:
+def _material_digests(fingerprint: Fingerprint, entry: ObjectFingerprint) -> list[str | None]:
     return [fingerprint["materials"].get(name) for name in entry["materials"]]
 
 
-def _with_settings(changes: Changes, baked: dict[str, Any], now: dict[str, Any]) -> Changes:
+def _with_settings(changes: Changes, baked: JsonObject, now: JsonObject) -> Changes:
     for table, section in TABLES.items():
         for key, (option, _) in options(section).items():
             dotted = f"{table}.{key}"

@@ -2,9 +2,10 @@
 
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import bpy
+import gpu
 import numpy as np
 
 from ..util.arrays import Array
@@ -13,7 +14,7 @@ from . import upload
 # Three steps a stop, with one at exactly 1, where Standard clips. gi_display undoes this curve.
 _SIDE, _STEPS, _ONE = 58, 3, 39
 _TOE = 1 / (2 ** (_ONE / _STEPS) - 1)
-_COPIED = ("view_transform", "look", "gamma", "use_white_balance", "white_balance_temperature", "white_balance_tint")
+_COPIED = ("view_transform", "options", "gamma", "use_white_balance", "white_balance_temperature", "white_balance_tint")
 
 GLSL = f"""
 vec3 gi_display(vec3 color) {{
@@ -26,11 +27,16 @@ vec3 gi_display(vec3 color) {{
 """
 
 
+class _Curves(TypedDict):
+    points: list[list[tuple[tuple[float, float], str]]]  # each curve's locations and handle types
+    options: dict[str, object]
+
+
 class Display:
     """What `gi_display` needs. Without a scene it passes linear light through."""
 
     def __init__(self) -> None:
-        self._key: Any = None
+        self._key: object = None
         self._exposure = -1.0
         self._table = upload.texture(np.zeros((1, 1, 1, 4)))
 
@@ -45,18 +51,18 @@ class Display:
         self._exposure = 2 ** (view.exposure - settings["exposure"])
         return self
 
-    def bind(self, shader: Any) -> None:
+    def bind(self, shader: gpu.types.GPUShader) -> None:
         shader.uniform_float("gi_exposure", self._exposure)
         shader.uniform_sampler("gi_view_transform", self._table)
 
 
-def _curves(mapping: Any) -> dict[str, Any]:
+def _curves(mapping: bpy.types.CurveMapping) -> _Curves:
     points = [[(point.location[:], point.handle_type) for point in curve.points] for curve in mapping.curves]
-    levels = {"black_level": mapping.black_level[:], "white_level": mapping.white_level[:]}
-    return {"points": points, "options": levels | {"tone": mapping.tone, "extend": mapping.extend}}
+    options = {"black_level": mapping.black_level[:], "white_level": mapping.white_level[:]}
+    return {"points": points, "options": options | {"tone": mapping.tone, "extend": mapping.extend}}
 
 
-def _transformed_lattice(device: str, settings: dict[str, Any], curves: dict[str, Any] | None) -> Array:
+def _transformed_lattice(device: str, settings: dict[str, object], curves: _Curves | None) -> Array:
     """(blue, green, red, 3) display values. Saving an image is the one way to the transform that every Blender has."""
     axis = _TOE * (2 ** (np.arange(_SIDE) / _STEPS) - 1)
     blue, green, red = np.meshgrid(axis, axis, axis, indexing="ij")
@@ -79,7 +85,7 @@ def _transformed_lattice(device: str, settings: dict[str, Any], curves: dict[str
     return pixels[..., :3]
 
 
-def _set_curves(view: Any, curves: dict[str, Any]) -> None:
+def _set_curves(view: bpy.types.ColorManagedViewSettings, curves: _Curves) -> None:
     view.use_curve_mapping = True
     for name, value in curves["options"].items():
         setattr(view.curve_mapping, name, value)

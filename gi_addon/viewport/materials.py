@@ -3,13 +3,13 @@
 import hashlib
 import time
 from dataclasses import dataclass, field
-from typing import Any
 
 import bpy
 import gpu
 import numpy as np
 
 from ..store.glb import Glb
+from ..util.typed_json import JsonObject
 from . import upload
 from .shaders import MAPS
 
@@ -18,7 +18,7 @@ _GLASS = 0.85  # how much a transmissive material lets through
 
 @dataclass(eq=False)
 class Material:
-    uniforms: Any
+    uniforms: gpu.types.GPUUniformBuf
     blended: bool = False
     images: dict[str, tuple[bytes, bool]] = field(default_factory=dict)  # sampler → file's digest, and if it is data
 
@@ -34,8 +34,10 @@ class Materials:
         entries = glb.document.get("materials", ()) if glb else ()
         self.numbered = [self._convert(entry, glb) for entry in entries]
         self.named = {entry["name"]: material for entry, material in zip(entries, self.numbered, strict=True)}
-        kept: dict[tuple[bytes, bool], Any] = earlier._textures if earlier else {}
-        self._textures: dict[tuple[bytes, bool], Any] = {key: kept[key] for key in self._waiting if key in kept}
+        kept: dict[tuple[bytes, bool], gpu.types.GPUTexture] = earlier._textures if earlier else {}
+        self._textures: dict[tuple[bytes, bool], gpu.types.GPUTexture] = {
+            key: kept[key] for key in self._waiting if key in kept
+        }
         self._waiting = {key: data for key, data in self._waiting.items() if key not in kept}
 
     def plain(self, color: tuple[float, ...] = (0.8, 0.8, 0.8, 1)) -> Material:
@@ -57,12 +59,12 @@ class Materials:
                 self._textures[key] = gpu.texture.from_image(image)
         return bool(self._waiting)
 
-    def bind(self, shader: Any, material: Material, samplers: tuple[str, ...]) -> None:
+    def bind(self, shader: gpu.types.GPUShader, material: Material, samplers: tuple[str, ...]) -> None:
         shader.uniform_block("material", material.uniforms)
         for name in samplers:
             shader.uniform_sampler(name, self._textures.get(material.images.get(name), self._blank[name]))  # type: ignore[arg-type]
 
-    def _convert(self, entry: dict[str, Any], glb: Any) -> Material:
+    def _convert(self, entry: JsonObject, glb: Glb | None) -> Material:
         pbr, more = entry.get("pbrMetallicRoughness", {}), entry.get("extensions", {})
         maps = pbr.get("baseColorTexture"), entry.get("normalTexture")
         maps += pbr.get("metallicRoughnessTexture"), entry.get("emissiveTexture")  # type: ignore[assignment]
@@ -83,14 +85,14 @@ class Materials:
             mode == "BLEND",
         )
         for name, texture in zip(MAPS, maps, strict=True):
-            if texture and (source := glb.document["textures"][texture["index"]].get("source")) is not None:
+            if glb and texture and (source := glb.document["textures"][texture["index"]].get("source")) is not None:
                 encoded = bytes(glb.view(glb.document["images"][source]["bufferView"]))
                 material.images[name] = key = hashlib.sha1(encoded).digest(), name in ("normal_map", "rough_map")
                 self._waiting[key] = encoded
         return material
 
 
-def _uv_rows(texture: dict[str, Any]) -> list[tuple[float, ...]]:
+def _uv_rows(texture: JsonObject) -> list[tuple[float, ...]]:
     """The two rows of a texture's transform; the first ends with its UV set."""
     transform = texture.get("extensions", {}).get("KHR_texture_transform", {})
     (x, y), (wide, tall) = transform.get("offset", (0, 0)), transform.get("scale", (1, 1))

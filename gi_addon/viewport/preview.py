@@ -1,30 +1,33 @@
 """The preview of one scene. It holds names and numbers but no data-block, so undo and deletion cannot harm it."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import bpy
 import gpu
 import numpy as np
+from mathutils import Matrix
 
-from ..scene.fingerprint import Fingerprint, Fingerprinter, rendered_objects
+from ..decode.sources import LightSource, SourceKind
+from ..encodings.layers import LAYERS, best_for_shading
+from ..encodings.layers.field import Need
+from ..scene.colors import read_working_space
+from ..scene.fingerprint import Fingerprinter, rendered_objects
+from ..store.records import Fingerprint
 from . import shaders, upload
-from .baked import BakedLevel
-from .cast import Cast, Meshes, add_baked
+from .baked import REPAIRED, BakedLevel
 from .changes import Changes, compare
 from .display import Display
+from .draw_list import DrawList, Meshes, add_baked
 from .materials import Materials
 from .occluders import occluder_table
 
-_BEST_FIRST = ("dominant", "sh", "rnm", "irradiance")
-_AO = ("ao", "ao_directional")
 _DIAGRAMS = ("density", "charts", "repaired")
 
 
 @dataclass(frozen=True)
-class Look:
+class PreviewOptions:
     view: str = "lit"  # lit, lighting, layer, density, charts or repaired
     layer: str = "irradiance"  # in the layer view; a volume or a cloud is named as for `gi-bake sample`
     channel: int = -1  # of the shadowmask; −1 shows the first three as colours
@@ -33,7 +36,9 @@ class Look:
     @property
     def shows_light(self) -> bool:
         """If not, its colours are only labels, which the view transform must leave alone."""
-        return self.view not in _DIAGRAMS and not (self.view == "layer" and self.layer.startswith(("ao", "shadow")))
+        if self.view == "layer" and self.layer in LAYERS:
+            return Need.IRRADIANCE in LAYERS[self.layer].NEEDS
+        return self.view not in _DIAGRAMS
 
 
 class Preview:
@@ -43,8 +48,8 @@ class Preview:
         self._fingerprinter = Fingerprinter()
         self._uids: dict[int, str] = {}  # an object in this session → its name in the bake
         self._compared: tuple[Changes, Fingerprint] | None = None
-        self._relit: Any = None  # the comparison that the volumes were last lit for
-        self._casts: dict[Any, Cast] = {}
+        self._relit: object = None  # the comparison that the volumes were last lit for
+        self._draw_lists: dict[tuple[bool, ...], DrawList] = {}
 
     @cached_property
     def meshes(self) -> Meshes:
@@ -60,20 +65,26 @@ class Preview:
         if reshaped and "meshes" in self.__dict__:
             self.meshes.forget(reshaped)
         self._compared = None
-        self._casts.clear()
+        self._draw_lists.clear()
 
     def forget_scene(self) -> None:
         self._fingerprinter, self._compared = Fingerprinter(), None
         self.__dict__.pop("meshes", None)
-        self._casts.clear()
+        self._draw_lists.clear()
 
     def changes(self, scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> Changes:
-        return self._compare(scene, view_layer)[0]
+        if not self.bake:
+            return Changes()
+        changes = self._compare(self.bake, scene, view_layer)[0]
+        # Asked each time, since the working space belongs to the file, which no dependency graph follows.
+        if (now := read_working_space().color_space) != (baked := self.bake.manifest.color_space):
+            return replace(changes, notes=[f"The working space was changed from {baked} to {now}", *changes.notes])
+        return changes
 
     def relight(self, scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> None:
         """Bring the volumes whose light can change up to date."""
-        if self.bake and self.bake.probes.relighting.entries and not (self._compared and self._compared is self._relit):
-            self.bake.probes.follow(scene, self._compare(scene, view_layer)[1])
+        if self.bake and self.bake.probes.relighting.records and not (self._compared and self._compared is self._relit):
+            self.bake.probes.follow(scene, self._compare(self.bake, scene, view_layer)[1])
             self._relit = self._compared
 
     def poll(self, scene: bpy.types.Scene) -> bool:
@@ -85,70 +96,87 @@ class Preview:
     def draw(
         self,
         depsgraph: bpy.types.Depsgraph,
-        view: Any,
-        projection: Any,
-        look: Look,
+        view: Matrix,
+        projection: Matrix,
+        options: PreviewOptions,
         display: Display,
-        space: Any = None,
+        space: bpy.types.SpaceView3D | None = None,
     ) -> None:
         """Into the active frame buffer, whose depth must be clear. `space` is the viewport, which may hide objects."""
         self.relight(depsgraph.scene.original, depsgraph.view_layer)
-        cast = self._cast(depsgraph, look, space)
-        self.density = cast.density or self.density
-        camera = upload.uniforms(np.array(projection @ view).T, eye(view, projection), (look.cull, look.channel, 0, 0))
+        draws = self._draw_list(depsgraph, options, space)
+        self.density = draws.density or self.density
+        camera = upload.uniforms(
+            np.array(projection @ view).T, eye_vector(view, projection), (options.cull, options.channel, 0, 0)
+        )
         gpu.state.depth_test_set("LESS_EQUAL")
         try:
-            for see_through in (False, True) if look.view == "lit" else (False,):
+            for see_through in (False, True) if options.view == "lit" else (False,):
                 gpu.state.depth_mask_set(not see_through)
                 gpu.state.blend_set("ALPHA" if see_through else "NONE")
-                for sheet in dict.fromkeys(group.sheet for group in cast.groups):
-                    self._draw_sheet(cast, sheet, look, camera, display, see_through)
+                for sheet in dict.fromkeys(group.sheet for group in draws.groups):
+                    self._draw_sheet(draws, sheet, options, camera, display, see_through)
         finally:
             gpu.state.blend_set("NONE")
             gpu.state.depth_mask_set(False)
 
     def _draw_sheet(
-        self, cast: Cast, sheet: int | None, look: Look, camera: Any, display: Display, see_through: bool
+        self,
+        draws: DrawList,
+        sheet: int | None,
+        options: PreviewOptions,
+        camera: gpu.types.GPUUniformBuf,
+        display: Display,
+        see_through: bool,
     ) -> None:
-        view, layer = "layer" if look.view == "lighting" else look.view, self._layer(look)
-        source, textures = self._light(sheet, layer, look)
-        if cast.occluders and (look.view in ("lit", "lighting") or (view == "layer" and layer in _AO)):
-            textures["occluders"] = cast.occluders
-        shader = shaders.surface(view, source, layer if "light" in textures else "none", "occluders" in textures)
+        view, layer = "layer" if options.view == "lighting" else options.view, self._layer(options)
+        source, textures = self._light(sheet, layer, options)
+        shows_ao = view == "layer" and layer in LAYERS and Need.AO in LAYERS[layer].NEEDS
+        if draws.occluders and (options.view in ("lit", "lighting") or shows_ao):
+            textures["occluders"] = draws.occluders
+        decoded = layer if "light" in textures and layer in LAYERS else "irradiance"
+        shader = shaders.surface(view, source, decoded, "occluders" in textures)
         shader.bind()
         display.bind(shader)
         shader.uniform_block("camera", camera)
         shader.uniform_int("see_through", int(see_through))
         # A driver drops the samplers that a view does not use.
         maps = []
-        for name, texture in (textures | dict.fromkeys(("instances", *shaders.MAPS), cast.table)).items():
+        for name, texture in (textures | dict.fromkeys(("instances", *shaders.MAPS), draws.table)).items():
             with suppress(ValueError):
                 shader.uniform_sampler(name, texture)
                 maps += [name] * (name in shaders.MAPS)
-        for group in cast.groups:
+        for group in draws.groups:
             if group.sheet == sheet:
                 shader.uniform_int("first_instance", group.first)
-                for piece in group.pieces:
-                    if piece.material.blended or not see_through:
-                        self.meshes.materials.bind(shader, piece.material, tuple(maps))
-                        piece.batch.draw_instanced(shader, instance_count=group.count)
+                for primitive in group.primitives:
+                    if primitive.material.blended or not see_through:
+                        self.meshes.materials.bind(shader, primitive.material, tuple(maps))
+                        primitive.batch.draw_instanced(shader, instance_count=group.count)
 
-    def _light(self, sheet: int | None, layer: str, look: Look) -> tuple[str, dict[str, Any]]:
+    def _light(
+        self, sheet: int | None, layer: str, options: PreviewOptions
+    ) -> tuple[shaders.Source, dict[str, gpu.types.GPUTexture]]:
         """Where a sheet's light is kept, and the texture that holds it."""
         if not (bake := self.bake):
             return "nowhere", {}
-        if sheet is not None and layer in (*bake.layers, "repaired"):
-            return "atlas" if sheet < len(bake.manifest["atlases"]) else "vertices", {"light": bake.light(sheet, layer)}
-        if look.shows_light and (probes := layer if bake.probes.has(layer) else bake.probes.usual):
-            return "cloud" if probes.startswith("probes:") else "volumes", {"probe_table": bake.probes.texture(probes)}
+        if sheet is not None and layer in (*bake.layers, REPAIRED):
+            return "atlas" if bake.is_atlas(sheet) else "vertices", {"light": bake.light(sheet, layer)}
+        source = alone if (alone := LightSource.parse(layer)) in bake.probes.sources else bake.probes.default_source
+        if options.shows_light and source:
+            return "cloud" if source.kind is SourceKind.CLOUD else "volumes", {
+                "probe_table": bake.probes.texture(source)
+            }
         return "nowhere", {}
 
-    def _layer(self, look: Look) -> str:
-        if look.view in ("lit", "lighting"):
-            return next((layer for layer in _BEST_FIRST if self.bake and layer in self.bake.layers), "none")
-        return {"layer": look.layer, "repaired": "repaired"}.get(look.view, "irradiance")
+    def _layer(self, options: PreviewOptions) -> str:
+        if options.view in ("lit", "lighting"):
+            return best_for_shading(self.bake.layers if self.bake else ()) or "none"
+        return {"layer": options.layer, "repaired": REPAIRED}.get(options.view, "irradiance")
 
-    def _cast(self, depsgraph: bpy.types.Depsgraph, look: Look, space: Any) -> Cast:
+    def _draw_list(
+        self, depsgraph: bpy.types.Depsgraph, options: PreviewOptions, space: bpy.types.SpaceView3D | None
+    ) -> DrawList:
         scene, view_layer = depsgraph.scene.original, depsgraph.view_layer
         own = space is not None and (
             space.local_view or space.use_local_collections or not space.show_object_viewport_mesh
@@ -156,42 +184,42 @@ class Preview:
         where = {"view_layer": view_layer, "viewport": space} if own else {"view_layer": view_layer}
         # Nothing announces a change in what one viewport hides, so for such a viewport that is part of the key.
         key = (
-            look.view == "density",
-            look.view == "charts",
+            options.view == "density",
+            options.view == "charts",
             *([o.visible_get(**where) for o in view_layer.objects] if own else ()),
         )
-        if key not in self._casts:
-            cast, drawn = Cast(), set()
+        if key not in self._draw_lists:
+            draws, drawn = DrawList(), set()
             shown = {obj.name: obj for obj in view_layer.objects if obj.visible_get(**where)}
-            if self.bake and look.view != "density":
-                if variant := self.bake.manifest.get("variant"):
+            if self.bake and options.view != "density":
+                if variant := self.bake.manifest.variant:
                     usual, wanted = rendered_objects(view_layer), rendered_objects(view_layer, variant)
                     shown = {name: obj for name, obj in shown.items() if obj in wanted or obj not in usual}
                     shown |= {obj.name: obj for obj in wanted if obj not in usual}
-                changes, now = self._compare(scene, view_layer)
-                drawn = add_baked(cast, self.bake, changes, now, shown, look.view == "charts")
-                cast.occluders = occluder_table(self.bake.movers, self.bake.manifest, shown, changes.names)
+                changes, now = self._compare(self.bake, scene, view_layer)
+                drawn = add_baked(draws, self.bake, changes, now, shown, options.view == "charts")
+                draws.occluders = occluder_table(self.bake.folder.occluders, self.bake.manifest, shown, changes.names)
             rest = [obj for name, obj in shown.items() if name not in drawn]
-            self.meshes.add(cast, depsgraph, rest, look.view == "density")
-            self._casts[key] = cast.finish()
-        return self._casts[key]
+            self.meshes.add(draws, depsgraph, rest, options.view == "density")
+            self._draw_lists[key] = draws.finish()
+        return self._draw_lists[key]
 
-    def _compare(self, scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> tuple[Changes, Fingerprint]:
-        if not self.bake or "fingerprint" not in self.bake.manifest:
-            return Changes(), {}
+    def _compare(
+        self, bake: BakedLevel, scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer
+    ) -> tuple[Changes, Fingerprint]:
         if self._compared is None:
-            manifest, objects = self.bake.manifest, view_layer.objects
-            now = self._fingerprinter.take(scene, view_layer, manifest.get("variant"))
-            lit = {entry["object"] for entry in (*manifest["instances"], *manifest["vertex_instances"])}
-            moving = {entry["object"] for entry in manifest["probe_instances"]} - lit
+            manifest, objects = bake.manifest, view_layer.objects
+            now = self._fingerprinter.take(scene, view_layer, manifest.variant)
+            lit = {record.object for record in manifest.lit_instances}
+            moving = {record.object for record in manifest.probe_instances} - lit
             uids = {obj.name: obj.session_uid for obj in objects}
             followed = {self._uids[uid]: name for name, uid in uids.items() if uid in self._uids}
-            changes = compare(manifest["fingerprint"], now, followed, moving)
+            changes = compare(manifest.fingerprint, now, followed, moving)
             self._uids |= {uids[name]: baked for baked, name in changes.names.items() if name in uids}
             self._compared = changes, now
         return self._compared
 
 
-def eye(view: Any, projection: Any) -> tuple[float, ...]:
+def eye_vector(view: Matrix, projection: Matrix) -> tuple[float, ...]:
     """The camera's position and 1, or for an orthographic view the direction towards it and 0."""
     return view.inverted_safe().col[2 if projection[3][3] else 3][:]

@@ -2,16 +2,19 @@
 
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any
 
 import bpy
+import gpu
 import numpy as np
 
 from ..decode import textures
-from ..probes.volume import Volume, precedence
+from ..decode.sources import LightSource, SourceKind
+from ..probes.kinds import KINDS
+from ..probes.overlap import precedence
+from ..probes.volume import Volume
+from ..store.reader import BakeFolder
+from ..store.records import Fingerprint
 from . import upload
-from .probes.stored import Stored
 from .relighting import Relighting
 
 _HEAD = 7  # texels that describe a volume
@@ -19,56 +22,58 @@ _ENDLESS = 1e30  # a blend distance over which a volume never fades
 
 
 class ProbeLight:
-    def __init__(self, folder: Path, manifest: dict[str, Any]) -> None:
-        self._folder, self._manifest = folder, manifest
-        self.relighting = Relighting(folder, manifest)
+    def __init__(self, folder: BakeFolder) -> None:
+        self._folder, self._manifest = folder, folder.manifest
+        self.relighting = Relighting(folder)
         self._edited: dict[str, Volume] = {}
-        self._texture: tuple[str, Any] = "", None
+        self._texture: tuple[LightSource, gpu.types.GPUTexture] | None = None
 
     @cached_property
-    def stored(self) -> Stored:
-        return Stored(self._folder, self._manifest)
+    def volumes(self) -> dict[str, Volume]:
+        """Without the artist's edits since the bake. Relighting replaces the dictionary."""
+        return self._folder.volumes
 
     @property
-    def usual(self) -> str:
-        """The source that lights what has no lightmap, if any. Sources are named as for `gi-bake sample`."""
-        clouds = (f"probes:{entry['name']}" for entry in self._manifest["probes"])
-        return (
-            "volumes" if any(entry["kind"] != "occlusion" for entry in self._manifest["volumes"]) else next(clouds, "")
-        )
+    def default_source(self) -> LightSource | None:
+        """The one that lights what has no lightmap."""
+        if any(KINDS[record.kind].holds_light for record in self._manifest.volumes):
+            return LightSource(SourceKind.VOLUMES)
+        return next((LightSource(SourceKind.CLOUD, record.name) for record in self._manifest.probes), None)
 
-    def has(self, source: str) -> bool:
-        kind, _, name = source.partition(":")
-        entries = {"volume": self._manifest["volumes"], "probes": self._manifest["probes"]}.get(kind, ())
-        return any(entry["name"] == name for entry in entries)
+    @cached_property
+    def sources(self) -> list[LightSource]:
+        """Each volume and cloud alone."""
+        volumes = [LightSource(SourceKind.VOLUME, record.name) for record in self._manifest.volumes]
+        return volumes + [LightSource(SourceKind.CLOUD, record.name) for record in self._manifest.probes]
 
     def replace(self, name: str, volume: Volume) -> None:
-        self._edited[name], self._texture = volume, ("", None)
+        self._edited[name], self._texture = volume, None
 
-    def follow(self, scene: bpy.types.Scene, now: Any) -> None:
+    def follow(self, scene: bpy.types.Scene, now: Fingerprint) -> None:
         """Take up the scene's lamps and world. `now` is its fingerprint."""
         if relit := self.relighting.follow(scene, now):
-            self.stored, self._texture = self.stored.relit(relit), ("", None)
+            self.volumes, self._texture = self.volumes | relit, None
             self._edited = {name: volume for name, volume in self._edited.items() if name not in relit}
 
-    def texture(self, source: str) -> Any:
+    def texture(self, source: LightSource) -> gpu.types.GPUTexture:
         """Only one is kept."""
-        if self._texture[0] != source:
-            (kind, _, name), volumes = source.partition(":"), self.stored.volumes | self._edited
-            if kind == "probes":
-                made = upload.texture(textures.cloud(self.stored.clouds[name]), precision="32F")
+        if not self._texture or self._texture[0] != source:
+            if source.kind is SourceKind.CLOUD:
+                made = upload.texture(textures.cloud(self._folder.clouds[source.name]), precision="32F")
+            elif source.kind is SourceKind.VOLUME:
+                made = lone_table((self.volumes | self._edited)[source.name])
             else:
-                made = lone_table(volumes[name]) if kind == "volume" else _table(precedence(list(volumes.values())))
+                made = _table(precedence(list((self.volumes | self._edited).values())))
             self._texture = source, made
         return self._texture[1]
 
 
-def lone_table(volume: Volume) -> Any:
+def lone_table(volume: Volume) -> gpu.types.GPUTexture:
     """A volume that lights all space, by its nearest probes."""
     return _table([replace(volume, blend=_ENDLESS)])
 
 
-def _table(volumes: list[Volume]) -> Any:
+def _table(volumes: list[Volume]) -> gpu.types.GPUTexture:
     """Volumes by precedence in one texture, as probe_light.glsl reads it. Blocks start on whole rows of it."""
     head = np.zeros((1 + _HEAD * len(volumes), 4), np.float32)
     head[0, 0], blocks = len(volumes), [head]

@@ -1,16 +1,21 @@
 """Build shaders on the decode functions that games ship."""
 
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import gpu
 
+from ..encodings.layers import LAYERS
+from ..encodings.layers.field import Need
 from ..runtime_files import RUNTIME
 from . import display, upload
 
 MAPS = ("base_map", "normal_map", "rough_map", "emission_map")
 ATTRIBUTES = {"position": 3, "normal": 3, "tangent": 4, "uv": 4, "color": 4, "lookup": 2}
+
+Source = Literal["atlas", "vertices", "volumes", "cloud", "nowhere"]  # where a surface's light is kept
 
 _BLOCKS = """
 struct Camera { mat4 view_projection; vec4 eye; vec4 options; };
@@ -18,7 +23,13 @@ struct Material { vec4 base; vec4 emission; vec4 finish; vec4 across[4]; vec4 do
 """
 
 
-def build(info: Any, vertex: str, fragment: str, defines: dict[str, int], source: str = "") -> Any:
+def build(
+    info: gpu.types.GPUShaderCreateInfo,
+    vertex: str,
+    fragment: str,
+    defines: Mapping[str, int | str],
+    source: Source = "nowhere",
+) -> gpu.types.GPUShader:
     """Both stages get the decode functions. The fragment stage gets gi_display, which `Display.bind` feeds.
 
     A `source` of "volumes" or "cloud" adds the functions that read it from the sampler probe_table.
@@ -40,8 +51,8 @@ def build(info: Any, vertex: str, fragment: str, defines: dict[str, int], source
 
 
 @cache
-def surface(view: str, source: str, layer: str, occluders: bool = False) -> Any:
-    """`source` is where light is kept: atlas, vertices, volumes, cloud or nowhere."""
+def surface(view: str, source: Source, layer: str, occluders: bool = False) -> gpu.types.GPUShader:
+    """`layer` is the one of `LAYERS` that decodes light from an atlas or from vertices."""
     info = gpu.types.GPUShaderCreateInfo()
     info.typedef_source(_BLOCKS)
     info.uniform_buf(0, "Camera", "camera")
@@ -66,10 +77,17 @@ def surface(view: str, source: str, layer: str, occluders: bool = False) -> Any:
         passed.flat("INT", "v_tetrahedron")
     info.vertex_out(passed)
     info.fragment_out(0, "VEC4", "result")
-    defines = dict.fromkeys((f"VIEW_{view}".upper(), f"FROM_{source}".upper(), f"LAYER_{layer}".upper()), 1)
-    return build(
-        info, _text("surface.vert"), _text("surface.frag"), defines | ({"OCCLUDERS": 1} if occluders else {}), source
-    )
+    defines: dict[str, int | str] = {f"VIEW_{view}".upper(): 1, f"FROM_{source}".upper(): 1}
+    defines["DECODE_LAYER"] = LAYERS[layer].GLSL
+    if occluders:
+        defines["OCCLUDERS"] = 1
+    if Need.AO_DIRECTIONAL in LAYERS[layer].NEEDS:
+        defines["DIRECTIONAL_AO"] = 1
+    return build(info, _text("surface.vert"), _text("surface.frag"), defines, source)
+
+
+def release() -> None:
+    surface.cache_clear()
 
 
 def _text(name: str) -> str:

@@ -55,23 +55,9 @@ void main() {
     vec4 a = PLANE(1, v_light1);
     vec4 b = PLANE(2, v_light2);
     vec4 c = PLANE(3, v_light3);
-#if defined(LAYER_AO)
-    diffuse = a.rrr;
-#elif defined(LAYER_AO_DIRECTIONAL)
-    diffuse = vec3(gi_ao_directional(a, normal));
-#elif defined(LAYER_SHADOWMASK)
-    diffuse = camera.options.y < 0.0 ? a.rgb : vec3(gi_shadowmask(a, vec4(equal(vec4(camera.options.y), vec4(0.0, 1.0, 2.0, 3.0)))));
-#elif defined(LAYER_RNM)
-    diffuse = gi_rnm(a.rgb, b.rgb, c.rgb, gi_tangent_space(normal, surface, v_tangent));
-#elif defined(LAYER_SH)
-    diffuse = gi_sh(plain.rgb, a.rgb, b.rgb, c.rgb, surface, normal);
-#elif defined(LAYER_DOMINANT)
-    diffuse = gi_dominant(plain.rgb, a.rgb, b.xyz, surface, normal);
-    specular = gi_dominant_specular(a.rgb, b, normal, view, roughness, f0);
-    reflected = b.a;
-#else
-    diffuse = plain.rgb;
-#endif
+    vec4 tangent = v_tangent;
+    float channel = camera.options.y;
+    DECODE_LAYER  // the layer's own GLSL; see encodings/layers/__init__.py
 #elif defined(FROM_VOLUMES) || defined(FROM_CLOUD)
     GiSurface point = gi_surface(v_position, normal, view, roughness, f0);
 #ifdef FROM_VOLUMES
@@ -91,7 +77,7 @@ void main() {
     reflected = 1.0;
 #endif
 
-#if defined(OCCLUDERS) && defined(LAYER_AO_DIRECTIONAL)
+#if defined(OCCLUDERS) && defined(DIRECTIONAL_AO)
     diffuse = vec3(occluded(a, v_position, normal));
 #elif defined(OCCLUDERS)
     float share = occluded(vec4(0.0, 0.0, 0.0, 1.0), v_position, normal);
@@ -106,8 +92,8 @@ void main() {
     vec3 facing = abs(cross(dFdx(v_position), dFdy(v_position)));
     // Two axes in the plane of the face, so that a slope gets squares of the true size.
     vec3 up = facing.z > 0.999 * length(facing) ? vec3(0.0, 1.0, 0.0) : vec3(0.0, 0.0, 1.0);
-    vec3 level = gi_unit(cross(up, surface));
-    vec2 at = vec2(dot(v_position, level), dot(v_position, cross(surface, level))) * v_instance.y;
+    vec3 sideways = gi_unit(cross(up, surface));
+    vec2 at = vec2(dot(v_position, sideways), dot(v_position, cross(surface, sideways))) * v_instance.y;
     vec3 tint = mix(vec3(0.75, 0.75, 0.75), vec3(0.35, 0.55, 0.85), checker(at / 8.0));
     shown = relief * (v_instance.y > 0.0 ? tint * (0.45 + 0.55 * checker(at)) : vec3(0.2));
 #elif defined(VIEW_CHARTS) && defined(FROM_ATLAS)

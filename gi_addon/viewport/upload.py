@@ -1,9 +1,8 @@
 """Arrays to GPU objects."""
 
-from typing import Any
-
 import gpu
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from ..util.arrays import Array
@@ -11,7 +10,7 @@ from ..util.arrays import Array
 TABLE_WIDTH = 2048  # texels in a row of a table
 
 
-def texture(pixels: Array, kind: str = "2D", precision: str = "16F") -> Any:
+def texture(pixels: Array, kind: str = "2D", precision: str = "16F") -> gpu.types.GPUTexture:
     """From (height, width, c) or (depth or layers, height, width, c) values with c up to 4. Row 0 is at v = 0."""
     channels = pixels.shape[-1] + (pixels.shape[-1] == 3)
     padded = np.zeros((*pixels.shape[:-1], channels), np.float32)
@@ -25,7 +24,7 @@ def texture(pixels: Array, kind: str = "2D", precision: str = "16F") -> Any:
     return made
 
 
-def table(rows: Array) -> Any:
+def table(rows: Array) -> gpu.types.GPUTexture:
     """(n, 4) values at full precision. Value i is at texel (i % TABLE_WIDTH, i / TABLE_WIDTH)."""
     if len(rows) > TABLE_WIDTH * gpu.capabilities.max_texture_size_get():
         raise InputError("There are too many probes for the preview on this GPU; use larger cells or SH L1")
@@ -34,12 +33,12 @@ def table(rows: Array) -> Any:
     return texture(padded.reshape(-1, width, 4), precision="32F")
 
 
-def uniforms(*rows: Any) -> Any:
+def uniforms(*rows: ArrayLike) -> gpu.types.GPUUniformBuf:
     """A block of vec4 and mat4 members."""
     return gpu.types.GPUUniformBuf(np.concatenate([np.ravel(row) for row in rows]).astype(np.float32).tobytes())
 
 
-def batch(attributes: dict[str, Array], indices: Array | None = None) -> Any:
+def batch(attributes: dict[str, Array], indices: Array | None = None) -> gpu.types.GPUBatch:
     """Triangles from (n, k) float attributes, and (t, 3) indices unless every three vertices make one."""
     layout = gpu.types.GPUVertFormat()
     for name, values in attributes.items():

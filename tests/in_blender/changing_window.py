@@ -1,10 +1,9 @@
 """Scenarios for variants and for light that changes, on the two rooms of test_probe_window.py. See driver.py."""
 
 import bpy
-from driver import module, region, screenshot, until
+from driver import module, region, screenshot, session, until
 from probe_window import bake, color_at, look, run
 
-session = module("gi_addon.viewport.session")
 YARD, UNDER = (-2.5, -0.5, 0), (-1.2, -1.1, 0)
 
 
@@ -46,7 +45,7 @@ def changes():
     yield from screenshot("prop")
     prop.location.z = 30
     seen["prop gone"] = yield from color_at(UNDER)
-    shown.variant = "Level 1"
+    shown.variant = "Variant 1"
     seen["under tent"] = yield from color_at(UNDER)
     open_panels("volumes", "object", "result")
     yield from screenshot("variant")
@@ -61,8 +60,8 @@ def changes():
     color = world.node_tree.nodes.new("ShaderNodeRGB").outputs[0]
     color.default_value = 0.8, 0.1, 0.1, 1
     world.node_tree.links.new(color, world.node_tree.nodes["Background"].inputs[0])
-    before = session.shown(scene).preview.bake.probes.stored
-    yield from until(lambda: session.shown(scene).preview.bake.probes.stored is not before)
+    before = session().previews.shown(scene).preview.bake.probes.volumes
+    yield from until(lambda: session().previews.shown(scene).preview.bake.probes.volumes is not before)
     seen["red sky"] = yield from color_at(YARD)
     yield from screenshot("relit")
     return seen

@@ -32,11 +32,16 @@ def cube(scene):
 
 
 @pytest.fixture
-def check(extension):
+def session(extension):
+    return extension("gi_addon.ui.session").current()
+
+
+@pytest.fixture
+def check(session):
     """Runs Check, and gives its report."""
 
     def run(**options):
         assert bpy.ops.gi.check(**options) == {"FINISHED"}
-        return extension("operators.state").outcome(bpy.context.scene).report
+        return session.jobs.outcome(bpy.context.scene).report
 
     return run

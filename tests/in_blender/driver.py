@@ -24,6 +24,11 @@ def module(name):
     return importlib.import_module(f"{EXTENSION}.{name}")
 
 
+def session():
+    """A new one after the extension has been disabled."""
+    return module("gi_addon.ui.session").current()
+
+
 def window():
     return bpy.context.window_manager.windows[0]
 

@@ -13,6 +13,7 @@ from driver import (
     module,
     region,
     screenshot,
+    session,
     type_key,
     until,
     viewport,
@@ -21,7 +22,7 @@ from driver import (
 )
 from mathutils import Vector
 
-live = module("operators.live").live
+live = session().live
 
 
 def converged():
@@ -118,9 +119,9 @@ def endings():
             addon_utils.enable(EXTENSION)
         with in_viewport():
             bpy.ops.gi.live_start()
-            assert len(workers()) == 1
+            started = session().live
+            assert len(workers()) == 1 and started.timer.running
             end and end()
         yield 0.2
-        handlers = [h for h in bpy.app.handlers.depsgraph_update_post if h.__module__.endswith("operators.live")]
-        left[name] = {"workers": workers(), "handlers": len(handlers)}
+        left[name] = {"workers": workers(), "ticking": started.timer.running}
     return left

@@ -4,7 +4,6 @@ import http.client
 import subprocess
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 from unittest.mock import Mock
 
 import bpy
@@ -16,23 +15,25 @@ def test_this_is_a_host_of_short_integers():
 
 
 def test_the_preview_groups_shapes_wherever_they_lie_in_memory(extension, monkeypatch):
-    module = extension("gi_addon.viewport.cast")
-    first, second = (module.Shape([name], np.zeros((0, 3)), set()) for name in "ab")
+    module = extension("gi_addon.viewport.draw_list")
+    first, second = (module.EvaluatedMesh([name], np.zeros((0, 3)), set()) for name in "ab")
     monkeypatch.setattr(module, "id", lambda shape: 2**40 if shape is first else 2**41, raising=False)
-    meshes, cast = module.Meshes(None), module.Cast()
-    meshes._place = lambda *_: [(shape, np.eye(4), None, None) for shape in (first, second, first)]
-    meshes.add(cast, None, [], with_density=False)
-    assert [(group.pieces, group.count) for group in cast.groups] == [(["a"], 2), (["b"], 1)]
+    meshes, draws = module.Meshes(None), module.DrawList()
+    meshes._place = lambda *_: [module.Placed(shape, np.eye(4), None, None) for shape in (first, second, first)]
+    meshes.add(draws, None, [], with_density=False)
+    assert [(group.primitives, group.count) for group in draws.groups] == [(["a"], 2), (["b"], 1)]
 
 
-def test_live_progress_counts_billions_of_paths(extension):
+def test_live_progress_counts_billions_of_paths(extension, monkeypatch):
     count, samples = 2**20, 2**14
-    lightmap = Mock(chart=np.zeros(count, int), paths=np.full(count, samples // 4, np.int32))
-    lightmap.grade, lightmap.sites.instance = np.full(count, 2**30), np.zeros(count, int)
-    plan = SimpleNamespace(settings=SimpleNamespace(samples=samples), denoiser="none")
-    tracer, pace = SimpleNamespace(gains={"direct": 1}), extension("gi_addon.live.pacing").Pace()
-    updates = extension("gi_addon.live.refining").refine(plan, lightmap, tracer, pace, np.arange(count))
-    assert next(updates).fraction == 0.25
+    lightmap = Mock(chart=np.zeros(count, int), quality=np.full(count, 2**30))
+    film = Mock(paths=lambda key: np.full(count, samples // 4, np.int32))
+    module, pace = extension("gi_addon.live.schedule"), extension("gi_addon.live.pacing").PacedBackend(None)
+    work = extension("gi_addon.transport.tracer").Work(None, 1)
+    monkeypatch.setattr(module, "uniform_work", lambda passes: {"direct": work})
+    schedule = module.ProgressiveSchedule(lightmap, pace, np.arange(count), samples, network=False)
+    next(schedule(None, film, None))
+    assert schedule.fraction == 0.25
 
 
 def test_the_worker_gives_openblas_no_threads(check, tmp_path):

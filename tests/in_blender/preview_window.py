@@ -1,10 +1,9 @@
 """Scenarios for the preview, on the two rooms of test_probe_window.py. See driver.py."""
 
 import bpy
-from driver import in_viewport, module, open_tab, screenshot, window
+from driver import in_viewport, module, open_tab, screenshot, session, window
 from probe_window import bake, color_at, key, look, redrawn, run
 
-session = module("gi_addon.viewport.session")
 SUNLIT, DIM = (-2.5, -0.5, 0), (2, -0.5, 0)
 
 
@@ -18,7 +17,7 @@ def colors():
 
 def notes():
     with in_viewport():
-        return session.change_notes(bpy.context)
+        return session().previews.change_notes(bpy.context)
 
 
 def blocks():
@@ -37,7 +36,7 @@ def views():
         switches().view = view
         seen[view] = yield from colors()
         yield from screenshot(view)
-    baked = module("gi_addon.decode.decoder").Bake(session.shown(bpy.context.scene).preview.bake.folder)
+    baked = module("gi_addon.decode.decoder").Bake(session().previews.shown(bpy.context.scene).preview.bake.folder)
     asked = [{"source": "irradiance", "object": "Floor", "position": list(at)} for at in (SUNLIT, DIM)]
     sampled = baked.sample(module("gi_addon.decode.queries").parse_queries(asked))
     return seen | {"sampled": sampled, "notes": notes(), "same blocks": blocks() == before}

@@ -13,6 +13,7 @@ from driver import (
     press,
     region,
     screenshot,
+    session,
     type_key,
     until,
     viewport,
@@ -20,14 +21,13 @@ from driver import (
 )
 from mathutils import Vector
 
-overlay, state = module("gi_addon.viewport.probes.overlay"), module("operators.state")
 SH2 = module("gi_addon.encodings.probes.sh2")
 LEAK, BESIDE = (0.12, 0.1, 0), (0.12, -0.1, 0)  # on the dim room's floor, by the wall
 
 
 def editor():
     with in_viewport():
-        return overlay.editor(bpy.context)
+        return session().probes.editor(bpy.context)
 
 
 def probes():
@@ -112,8 +112,8 @@ def key(name, **held):
 
 def bake(operator):
     yield from run(operator, "INVOKE_DEFAULT")
-    yield from until(lambda: not state.task)
-    assert not state.outcome(bpy.context.scene).error, state.outcome(bpy.context.scene).error
+    yield from until(lambda: not session().jobs.running)
+    assert not session().jobs.outcome(bpy.context.scene).error, session().jobs.outcome(bpy.context.scene).error
     yield from redrawn()
 
 
@@ -174,7 +174,7 @@ def spheres():
 
 
 def select():
-    """From above, where the two levels lie on top of each other."""
+    """From above, where the two tiers lie on top of each other."""
     seen = {}
     yield from press("LEFTMOUSE", *pixel((-2.5, 0.5, 0)))
     seen["click"] = selected()
@@ -188,12 +188,12 @@ def select():
     seen["ctrl box"] = selected()
     yield from drag([(0, -2, 0), (1, 0, 0), (4, 2, 0)], escape=True)
     seen["escape"] = selected()
-    switches().use_level, switches().level = True, 1
+    switches().use_tier, switches().tier = True, 1
     yield from key("A")
-    seen["all of a level"] = selected()
+    seen["all of a tier"] = selected()
     yield from key("NUMPAD_MINUS", ctrl=True)
     seen["shrink"] = selected()
-    switches().use_level = False
+    switches().use_tier = False
     switches().use_box = True
     yield from drag([(3, 0, 1.5), (2, 0, 1.5), (-1, 0, 1.5)], picture="box")
     yield from key("A")
@@ -226,7 +226,7 @@ def mend_leak():
     preview = bpy.context.window_manager.gi_preview
     preview.view, preview.layer = "layer", "volume:Light Volume"
     yield from look((5.5, -5.5, 4), (0.3, 0.3, 0.7))
-    seen, folder = {"leak": (yield from color_at(BESIDE))}, editor().stored.folder
+    seen, folder = {"leak": (yield from color_at(BESIDE))}, editor().bake.path
     stamp = (folder / "manifest.json").stat().st_mtime_ns
 
     def weights():
@@ -298,9 +298,10 @@ def reopen():
 
 
 def disable():
-    passes = module("gi_addon.viewport.session").passes
+    closed, drawn = session(), []
     yield from run(bpy.ops.wm.tool_set_by_id, name="gi.probes")
     addon_utils.disable(EXTENSION, default_set=False)
+    closed.probes.draw = closed.probes.draw_marks = lambda context: drawn.append("a draw handler")
     yield from redrawn()
     yield from press("LEFTMOUSE", *pixel((-2, 0, 0)))
     lists = [getattr(bpy.app.handlers, name) for name in dir(bpy.app.handlers)]
@@ -308,8 +309,4 @@ def disable():
         f.__name__ for handlers in lists if isinstance(handlers, list) for f in handlers if EXTENSION in f.__module__
     ]
     keymaps = bpy.context.window_manager.keyconfigs.addon.keymaps
-    return (
-        left
-        + [str(draw) for draw in passes]
-        + [keymap.name for keymap in keymaps if keymap.keymap_items and "Probes" in keymap.name]
-    )
+    return left + drawn + [keymap.name for keymap in keymaps if keymap.keymap_items and "Probes" in keymap.name]

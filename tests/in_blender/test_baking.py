@@ -62,7 +62,8 @@ def save(path):
     return path
 
 
-def test_the_file_stays_whole(extension, scene, cube, tmp_path, monkeypatch):
+@pytest.mark.slow
+def test_the_file_stays_whole(extension, session, scene, cube, tmp_path, monkeypatch):
     bpy.ops.mesh.primitive_cube_add(location=(3, 0, 0))
     bpy.context.object.data.materials.append(cube.active_material)
     cube.modifiers.new("Bevel", "BEVEL")
@@ -81,7 +82,7 @@ def test_the_file_stays_whole(extension, scene, cube, tmp_path, monkeypatch):
     def cancel(job):
         raise KeyboardInterrupt
 
-    job_type, stopped = extension("gi_addon.jobs.process").Job, []
+    job_type, stopped = extension("gi_addon.jobs.job").Job, []
     scene.gi_baker.bake.use_samples, scene.gi_baker.bake.samples = True, 65536
     slow = dump()
     for mishap, message in (cancel, "KeyboardInterrupt"), (lambda job: job._process.kill(), "The worker stopped"):
@@ -98,7 +99,7 @@ def test_the_file_stays_whole(extension, scene, cube, tmp_path, monkeypatch):
         assert stopped[-1].poll() is not None
         assert dump() == slow
         assert files(out) == good
-    assert "Tracing" in extension("operators.state").outcome(scene).error
+    assert "Tracing" in session.jobs.outcome(scene).error
     scene.gi_baker.bake.use_samples, scene.gi_baker.bake.samples = False, 64
 
     for _ in range(2):
@@ -112,19 +113,20 @@ def test_the_file_stays_whole(extension, scene, cube, tmp_path, monkeypatch):
     assert blend.read_bytes() == on_disk
 
 
-def test_an_unsaved_file_bakes_from_edit_mode(extension, scene, cube):
+def test_an_unsaved_file_bakes_from_edit_mode(session, scene, cube):
     bpy.ops.object.mode_set(mode="EDIT")
     bpy.ops.mesh.duplicate_move(TRANSFORM_OT_translate={"value": (0, 0, 5)})
     assert bpy.ops.gi.bake() == {"FINISHED"}
     assert (bpy.data.filepath, cube.mode) == ("", "EDIT")
-    output = extension("operators.output")
+    output = session.outputs
     bake = output.last_bake(scene)
-    assert bake.folder.is_relative_to(os.environ["BLENDER_USER_RESOURCES"])
-    assert bake.stats["texels"] >= 2 * 24 * 4**2
+    assert bake.path.is_relative_to(os.environ["BLENDER_USER_RESOURCES"])
+    assert bake.manifest.stats.texels >= 2 * 24 * 4**2
     bpy.ops.wm.read_homefile(use_factory_startup=True)
     assert output.last_bake(bpy.context.scene) is None
 
 
+@pytest.mark.slow
 def test_unsaved_paint_and_relative_textures_reach_the_bake(extension, scene, tmp_path):
     bpy.data.objects.remove(scene.objects["Light"])
     save(tmp_path / "level.blend")
@@ -159,7 +161,8 @@ def test_unsaved_paint_and_relative_textures_reach_the_bake(extension, scene, tm
     assert texture.image.name == "0_irradiance.exr"
 
 
-def test_scripts_run_only_when_allowed(extension, scene, check, tmp_path):
+@pytest.mark.slow
+def test_scripts_run_only_when_allowed(extension, session, scene, check, tmp_path):
     note = tmp_path / "ran.json"
     text = bpy.data.texts.new("startup.py")
     text.use_module = True
@@ -168,11 +171,11 @@ def test_scripts_run_only_when_allowed(extension, scene, check, tmp_path):
         "files = [module.__file__ for module in (embreex, ispc_texcomp, scipy, xatlas)]\n"
         f"pathlib.Path({str(note)!r}).write_text(json.dumps(files))"
     )
-    assert [warning["code"] for warning in check()["warnings"]] == ["scripts-blocked"]
+    assert [warning.code for warning in check().warnings] == ["scripts-blocked"]
     assert not note.exists()
 
     bpy.ops.gi.bake(allow_scripts=True)
-    assert extension("operators.output").last_bake(scene).findings["warnings"] == []
+    assert session.outputs.last_bake(scene).manifest.warnings == ()
     # The script also tells where the worker found its libraries.
     bundled = Path(extension("").__file__).with_name("wheels").exists()
     libraries = map(Path, json.loads(note.read_bytes()))
@@ -189,24 +192,24 @@ def test_check_reads_the_active_scene_and_writes_nothing(scene, cube, check, tmp
     cube.data.flip_normals()
     save(tmp_path / "level.blend")
     report = check()
-    assert [(warning["code"], warning["object"]) for warning in report["warnings"]] == [("inverted-normals", "Cube")]
-    assert [entry["object"] for entry in report["left_out"]] == [hidden.name]
-    assert (report["atlas_count"], report["texels_per_meter"]) == (1, 6)
+    assert [(warning.code, warning.object) for warning in report.warnings] == [("inverted-normals", "Cube")]
+    assert [entry.object for entry in report.left_out] == [hidden.name]
+    assert (report.atlas_count, report.texels_per_meter) == (1, 6)
     assert [path.name for path in tmp_path.iterdir()] == ["level.blend"]
 
 
-def test_a_folder_with_foreign_files_is_refused(extension, scene, tmp_path):
+def test_a_folder_with_foreign_files_is_refused(session, scene, tmp_path):
     (tmp_path / "manifest.json").write_text("[]")
     scene.gi_baker.output = str(tmp_path)
     with pytest.raises(RuntimeError, match="is not GI Baker's"):
         bpy.ops.gi.bake()
-    assert "choose another output folder" in extension("operators.state").outcome(scene).error
+    assert "choose another output folder" in session.jobs.outcome(scene).error
     assert not bpy.ops.gi.clear.poll()
     assert files(tmp_path) == {"manifest.json": b"[]"}
 
 
 def test_output_folders(extension, scene, tmp_path):
-    folder = extension("operators.output").folder
+    folder = extension("gi_addon.ui.folders").bake_folder
     scene.gi_baker.output = "//bakes\\hall"
     assert folder(scene) == Path(bpy.utils.extension_path_user(extension("").__name__), "bakes", "hall")
     save(tmp_path / "level.blend")
@@ -220,14 +223,44 @@ def test_output_folders(extension, scene, tmp_path):
     assert len({path.name.casefold() for path in folders}) == len(folders)
 
 
-def test_export_on_a_click_and_after_each_bake(scene, tmp_path):
+@pytest.mark.slow
+def test_export_on_a_click_and_after_each_bake(session, scene, tmp_path):
     ours = scene.gi_baker
     ours.output, ours.export_folder = str(tmp_path / "bake"), str(tmp_path / "game")
     ours.export.targets = {"godot"}
     assert not bpy.ops.gi.export.poll()
     assert bpy.ops.gi.bake() == {"FINISHED"}
     assert (tmp_path / "game/godot/level.tscn").is_file()
+    assert list(session.jobs.outcome(scene).exports) == ["godot"]
     ours.export.targets, ours.export.container = {"generic", "bevy"}, "dds"
     assert bpy.ops.gi.export() == {"FINISHED"}
     assert (tmp_path / "game/generic/lightmaps/0_irradiance.dds").is_file()
     assert (tmp_path / "game/bevy/gi_baker.rs").is_file()
+
+
+def test_a_bake_outlives_its_failed_export(session, scene, tmp_path):
+    """The file is unsaved, so only the session knows that the bake in the shared folder is this scene's."""
+    (tmp_path / "game").write_text("not a folder")
+    scene.gi_baker.export_folder, scene.gi_baker.export.targets = str(tmp_path / "game"), {"generic"}
+    with pytest.raises(RuntimeError, match="the bake itself is finished"):
+        bpy.ops.gi.bake()
+    assert session.outputs.last_bake(scene) and not session.jobs.running
+    assert "game" in session.jobs.outcome(scene).error
+
+
+def test_the_preview_reports_damage_but_not_a_bug_as_damage(extension, session, scene, tmp_path, monkeypatch):
+    scene.gi_baker.output = str(tmp_path)
+    bpy.ops.gi.bake()
+    assert session.previews.change_notes(bpy.context) == []
+
+    with monkeypatch.context() as patch, pytest.raises(TypeError):
+        patch.setattr(extension("gi_addon.viewport.preview"), "compare", None)
+        session.previews.forget_scenes()
+        session.previews.change_notes(bpy.context)
+    assert not session.previews.shown(scene).error
+
+    manifest = json.loads((tmp_path / "manifest.json").read_bytes())
+    del manifest["instances"][0]["atlas"]
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
+    assert "atlas" in session.previews.shown(scene).error
+    assert session.outputs.last_bake(scene) is None

@@ -33,17 +33,18 @@ def link_cube(scene, cube, path):
     return linked.objects[0]
 
 
-def test_unwrapped_uvs_are_kept_until_they_go_stale(extension, scene, cube, check):
+@pytest.mark.slow
+def test_unwrapped_uvs_are_kept_until_they_go_stale(session, scene, cube, check):
     bpy.data.objects.remove(cube)
     bpy.ops.mesh.primitive_monkey_add(size=8)
     monkey = bpy.context.object
     assert bpy.ops.gi.unwrap() == {"FINISHED"}
     scene.gi_baker.lightmaps.keep_uvs = True
     bpy.ops.gi.bake()
-    bake = extension("operators.output").last_bake(scene)
-    assert bake.findings["warnings"] == []
+    bake = session.outputs.last_bake(scene)
+    assert bake.manifest.warnings == ()
     ours = uvs(monkey)
-    bpy.ops.import_scene.gltf(filepath=str(bake.folder / "scene.glb"))
+    bpy.ops.import_scene.gltf(filepath=str(bake.path / "scene.glb"))
     exported = uvs(bpy.context.object, 1)
     assert np.abs(exported[:, None] - ours).max(axis=2).min(axis=1).max() < 1e-5
     bpy.data.objects.remove(bpy.context.object)
@@ -51,7 +52,7 @@ def test_unwrapped_uvs_are_kept_until_they_go_stale(extension, scene, cube, chec
     bpy.context.view_layer.objects.active = monkey
     bpy.ops.object.mode_set(mode="EDIT")
     bpy.ops.mesh.extrude_region_shrink_fatten(TRANSFORM_OT_shrink_fatten={"value": 0.1})
-    assert ("stale-uvs", monkey.name) in [(warning["code"], warning["object"]) for warning in check()["warnings"]]
+    assert ("stale-uvs", monkey.name) in [(warning.code, warning.object) for warning in check().warnings]
 
 
 def test_unwrap_follows_scale_and_density(scene, cube):

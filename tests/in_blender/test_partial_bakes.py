@@ -16,16 +16,17 @@ def manifest(folder):
     return json.loads((folder / "manifest.json").read_bytes())
 
 
-def test_levels_selection_and_clearing(scene, cube, out, extension):
+@pytest.mark.slow
+def test_variants_selection_and_clearing(scene, cube, out, session):
     bpy.ops.gi.add_variant()
     bpy.ops.gi.add_variant_collection()
-    assert [choice.collection.name for choice in scene.gi_baker.variants["Level 1"].choices] == ["Collection"]
+    assert [choice.collection.name for choice in scene.gi_baker.variants["Variant 1"].choices] == ["Collection"]
     bpy.ops.gi.bake_level()
-    assert manifest(out / "variants" / "Level 1")["variant"]["show"] == ["Collection"]
+    assert manifest(out / "variants" / "Variant 1")["variant"]["show"] == ["Collection"]
     assert not (out / "manifest.json").exists()
     assert not bpy.ops.gi.bake_selected.poll()
     bpy.ops.gi.bake()
-    assert manifest(out)["stats"]["paths"] == 0 and extension("operators.output").cache_bytes(scene) > 0
+    assert manifest(out)["stats"]["paths"] == 0 and session.outputs.cache_bytes(scene) > 0
     bpy.ops.gi.remove_variant_collection(index=0)
     bpy.ops.gi.clear_cache()
     assert not (out / ".gi-cache").exists()
@@ -53,6 +54,7 @@ def test_a_farm_needs_online_access(scene, out):
         bpy.ops.gi.bake()
 
 
+@pytest.mark.slow
 def test_every_kind_of_bake_ends_with_an_export(scene, cube, out):
     def exported():
         files = [*out.glob("export/generic/**/*.ktx2")]
@@ -64,8 +66,11 @@ def test_every_kind_of_bake_ends_with_an_export(scene, cube, out):
     trigger = cube.copy()
     trigger.gi_baker.mode = "ignore"
     scene.collection.objects.link(trigger)
-    for obj in (cube, trigger):
-        obj.select_set(True)
+    unrendered = cube.copy()
+    unrendered.hide_render = True
+    scene.collection.objects.link(unrendered)
+    for obj in scene.objects:
+        obj.select_set(True)  # with a lamp and a camera
     bpy.ops.gi.bake()
     for operator in (bpy.ops.gi.bake_selected, bpy.ops.gi.bake_probes, bpy.ops.gi.bake_level):
         before = exported()

@@ -49,6 +49,20 @@ def test_disabling_leaves_nothing_behind(extension):
     assert not {"gi_addon", "operators", "panels"} & set(sys.modules)
 
 
+def test_loading_a_file_and_disabling_end_the_workers(extension, scene):
+    name, module = extension("").__name__, extension("gi_addon.ui.session")
+    for end in (lambda: bpy.ops.wm.read_homefile(use_factory_startup=True), lambda: addon_utils.disable(name)):
+        session = module.current()
+        bpy.ops.gi.live_start()
+        jobs = session.jobs.start_check(bpy.context, False).job, session.live.link.session.job
+        assert session.live.timer.running and all(job.folder.exists() for job in jobs)
+        end()
+        assert not (session.jobs.running or session.live.link or session.live.timer.running)
+        assert all(job._process.poll() is not None and not job.folder.exists() for job in jobs)
+    addon_utils.enable(name)
+    assert module.current() is not session
+
+
 def test_enabling_does_not_load_the_heavy_libraries(extension):
     script = (
         f"import sys, bpy, addon_utils; assert addon_utils.enable({extension('').__name__!r});"

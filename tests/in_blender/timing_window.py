@@ -6,10 +6,8 @@ import tracemalloc
 
 import bpy
 import numpy as np
-from driver import SCRATCH, in_viewport, module, region
-from probe_window import editor, look, run, state
-
-session = module("gi_addon.viewport.session")
+from driver import SCRATCH, in_viewport, module, region, session
+from probe_window import editor, look, run
 
 
 def timed(work):
@@ -26,11 +24,11 @@ def bake():
     saving = timed(lambda: bpy.ops.wm.save_as_mainfile(filepath=str(SCRATCH / "a.blend"), copy=True, compress=False))
     starting, pauses = timed(lambda: bpy.ops.gi.bake("INVOKE_DEFAULT")), []
     after = 50
-    while after := after - (not state.task):
+    while after := after - (not session().jobs.running):
         began = time.perf_counter()
         yield 0.01
         pauses.append(time.perf_counter() - began)
-    assert not state.outcome(bpy.context.scene).error
+    assert not session().jobs.outcome(bpy.context.scene).error
     return {"Saving a copy": saving, "The click, with that copy": starting, "Longest pause after it": max(pauses)}
 
 
@@ -42,15 +40,14 @@ def probes():
     view = region("WINDOW")
     turn = np.linspace(0, 2 * np.pi, 200)
     lasso = np.column_stack([np.cos(turn), np.sin(turn)]) * view.height / 4 + np.array([view.width, view.height]) / 2
-    select = module("operators.probe_select").GI_OT_probe_select
-    tool = type("Tool", (), {"mode": "SET"})
+    picking = module("gi_addon.viewport.probes.picking")
     for resolution in ((10, 5, 4), (100, 50, 40)):
         saved.resolution = resolution
         bpy.context.object.update_tag()
         yield from look((0, -40, 20), (0, 0, 0))
         row = {"Probes": len(editor().sets[0].positions)}
-        row["Click, s"] = timed(lambda: select._click(tool, bpy.context, lasso.mean(axis=0)))
-        row["Lasso, s"] = timed(lambda: select._surround(tool, bpy.context, lasso))
+        row["Click, s"] = timed(lambda: picking.select_at(editor(), bpy.context, lasso.mean(axis=0), 0, 0.12, "SET"))
+        row["Lasso, s"] = timed(lambda: picking.select_within(editor(), view, lasso, 0, "SET"))
         shapes = module("operators.probe_select").SHAPES
         row["Slowest reshape, s"] = max(timed(lambda shape=shape: editor().reshape(shape)) for shape in shapes)
         yield from look((0, -40, 20), (0, 0, 0))
@@ -59,20 +56,20 @@ def probes():
 
 
 def redraw_cost():
-    calls, cost, draw = [], {}, session.passes[0]
+    calls, cost, draw = [], {}, session().probes.draw
 
-    def counted(frame):
+    def counted(context):
         calls.clear()
         tracemalloc.start()
         sys.setprofile(lambda *_: calls.append(None))
-        draw(frame)
+        draw(context)
         sys.setprofile(None)
         cost.update(
             {"Python events in a redraw": len(calls), "KiB allocated in it": tracemalloc.get_traced_memory()[1] >> 10}
         )
         tracemalloc.stop()
 
-    session.passes[0] = counted
+    session().probes.draw = counted
     yield from look((1, -40, 20), (0, 0, 0))
-    session.passes[0] = draw
+    session().probes.draw = draw
     return cost

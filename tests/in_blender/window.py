@@ -14,13 +14,14 @@ from driver import (
     region,
     running,
     screenshot,
+    session,
     type_key,
     until,
     window,
     workers,
 )
 
-state, output = module("operators.state"), module("operators.output")
+to_json = module("gi_addon.util.typed_json").to_json
 
 
 def click(button):
@@ -40,17 +41,17 @@ def start_long_bake():
     settings = bpy.context.scene.gi_baker.bake
     settings.use_samples, settings.samples = True, 65536
     yield from click("Bake")
-    yield from until(lambda: state.task)
+    yield from until(lambda: session().jobs.running)
     assert len(workers()) == 1
 
 
 def bake():
     before, began = file_state(), time.monotonic()
     yield from click("Bake")
-    yield from until(lambda: state.task or state.outcome(bpy.context.scene).error)
+    yield from until(lambda: session().jobs.running or session().jobs.outcome(bpy.context.scene).error)
     seen, stall, pictured = {}, 0, False
-    while state.task:
-        status = state.task.job.status
+    while session().jobs.running:
+        status = session().jobs.running.job.status
         seen[status.stage] = str(status)
         if status.seconds_left and not pictured:
             pictured = True
@@ -61,15 +62,15 @@ def bake():
     seconds = time.monotonic() - began
     yield 0.3
     yield from screenshot("baked")
-    result = output.last_bake(bpy.context.scene)
+    result = session().outputs.last_bake(bpy.context.scene)
     return {
-        "error": state.outcome(bpy.context.scene).error,
+        "error": session().jobs.outcome(bpy.context.scene).error,
         "seconds": seconds,
         "longest_stall": stall,
         "progress": list(seen.values()),
-        "folder": result and str(result.folder),
-        "stats": result and result.stats,
-        "warnings": result and result.findings["warnings"],
+        "folder": result and str(result.path),
+        "stats": result and to_json(result.manifest.stats),
+        "warnings": result and to_json(result.manifest.warnings),
         "before": before,
         "after": file_state(),
     }
@@ -81,17 +82,17 @@ def check_in_edit_mode():
     yield from until(lambda: bpy.data.is_dirty)
     before = file_state()
     yield from click("Check")
-    yield from until(lambda: state.task)
-    yield from until(lambda: not state.task)
+    yield from until(lambda: session().jobs.running)
+    yield from until(lambda: not session().jobs.running)
     yield from screenshot("checked")
     after = file_state()
     yield from type_key("TAB")
-    return {"before": before, "after": after, "report": state.outcome(bpy.context.scene).report}
+    return {"before": before, "after": after, "report": to_json(session().jobs.outcome(bpy.context.scene).report)}
 
 
 def escape():
     yield from start_long_bake()
-    yield from until(lambda: state.task.job.status.seconds_left, 600)
+    yield from until(lambda: session().jobs.running.job.status.seconds_left, 600)
     yield from type_key("G")
     grabbing = running()
     yield from type_key("ESC")
@@ -168,7 +169,7 @@ def load_file():
     with in_viewport():
         bpy.ops.wm.revert_mainfile()
     yield from open_tab()
-    return {"workers": workers(), "running": running(), "shown": bool(output.last_bake(bpy.context.scene))}
+    return {"workers": workers(), "running": running(), "shown": bool(session().outputs.last_bake(bpy.context.scene))}
 
 
 def disable():

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import TypeVar, cast
 
+import bpy
 import gpu
 import numpy as np
 from gpu_extras.batch import batch_for_shader
@@ -15,6 +17,8 @@ from ...probes.grid import Grid
 from ...probes.volume import Volume
 from ...util.arrays import Array
 from .. import probe_light, upload
+from ..display import Display
+from ..preview import eye_vector
 from . import programs
 from .sets import ProbeSet
 
@@ -23,9 +27,27 @@ _UNBAKED = 0.6  # of the radius
 _BOUNDS, _CELLS, _TETRAHEDRA, _BOX = (0.6, 0.8, 1, 0.7), (0.6, 0.8, 1, 0.25), (1, 0.45, 0.9, 0.6), (0.4, 1, 1, 1)
 _MOST_LINES = 512  # across one side of a grid
 
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The viewport that is being drawn."""
+
+    context: bpy.types.Context
+    display: Callable[[], Display]  # made on demand, since its table is costly and unbaked probes need none
+
+    @property
+    def view_projection(self) -> Matrix:
+        return self.context.region_data.perspective_matrix
+
+    @property
+    def eye(self) -> tuple[float, ...]:
+        return eye_vector(self.context.region_data.view_matrix, self.context.region_data.window_matrix)
+
 
 @contextmanager
-def solid() -> Iterator[None]:
+def blending() -> Iterator[None]:
     gpu.state.blend_set("ALPHA")
     try:
         yield
@@ -44,22 +66,22 @@ def sphere_radius(probes: ProbeSet, share: float) -> float:
 
 
 def spheres(
-    frame: Any, probes: ProbeSet, shown: Array, radius: float, by_state: bool, eye: Array, reach: float
+    frame: Frame, probes: ProbeSet, shown: Array, radius: float, by_state: bool, eye: Array, reach: float
 ) -> None:
     """All in one instanced draw. A second shows the selected ones faintly through walls."""
     source, region = probes.source, frame.context.region_data
 
-    def rows() -> tuple[Any, bool]:
+    def rows() -> tuple[gpu.types.GPUTexture, bool]:
         return upload.table(np.column_stack([probes.positions, probes.codes(shown)])), bool(probes.selected.any())
 
-    table, any_selected = _kept(probes, "rows", rows, shown, probes.selected)
+    table, any_selected = _cached(probes, "rows", rows, shown, probes.selected)
     encoding = source.encoding if isinstance(source, Volume) else "sh2" if isinstance(source, Cloud) else ""
     shader = programs.spheres(encoding)
     shader.bind()
     shader.uniform_sampler("probes", table)
     if not isinstance(source, Grid):
-        frame.display.bind(shader)
-        shader.uniform_sampler("light", _kept(probes, "light", lambda: programs.light_table(source.values, encoding)))
+        frame.display().bind(shader)
+        shader.uniform_sampler("light", _cached(probes, "light", lambda: programs.light_table(source.values, encoding)))
     orange = frame.context.preferences.themes[0].view_3d.object_active.copy().from_srgb_to_scene_linear()
     view = upload.uniforms(
         np.array(frame.view_projection).T,
@@ -79,16 +101,17 @@ def spheres(
     gpu.state.depth_mask_set(False)
 
 
-def slice_plane(frame: Any, probes: ProbeSet, axis: int, position: float) -> None:
+def slice_plane(frame: Frame, probes: ProbeSet, axis: int, position: float) -> None:
     """The light that the volume gives a white plane across one of its axes, on the side that is seen."""
-    volume: Any = probes.source
+    volume = probes.source
+    assert isinstance(volume, Volume)
     matrix, shader = volume.grid.matrix, programs.slice_plane()
     middle = matrix @ np.append(np.where(np.arange(3) == axis, position, 0.5), 1)
     sides = np.delete(matrix[:, :3], axis, axis=1).T / 2
     plane = upload.uniforms(np.array(frame.view_projection).T, frame.eye, middle, sides)
-    table = _kept(probes, "slice", lambda: probe_light.lone_table(volume))
+    table = _cached(probes, "slice", lambda: probe_light.lone_table(volume))
     shader.bind()
-    frame.display.bind(shader)
+    frame.display().bind(shader)
     shader.uniform_sampler("probe_table", table)
     shader.uniform_block("setup", plane)
     gpu.state.depth_mask_set(True)
@@ -100,7 +123,7 @@ def bounds(probes: ProbeSet, tetrahedra: bool) -> None:
     if probes.grid:
         _draw_lines(_cage((1, 1, 1)), _BOUNDS, probes.grid.matrix)
     elif tetrahedra and isinstance(source, Cloud):
-        _draw_lines(_kept(probes, "edges", lambda: _line_batch(source.positions, cloud_edges(source))), _TETRAHEDRA)
+        _draw_lines(_cached(probes, "edges", lambda: _line_batch(source.positions, cloud_edges(source))), _TETRAHEDRA)
 
 
 def grid_lines(grid: Grid) -> None:
@@ -121,15 +144,15 @@ def cloud_edges(cloud: Cloud) -> Array:
     return np.column_stack(np.divmod(np.unique(cells[:, first] * count + cells[:, second]), count))
 
 
-def _kept(probes: ProbeSet, name: str, make: Callable[[], Any], *arrays: Array) -> Any:
+def _cached(probes: ProbeSet, name: str, make: Callable[[], T], *arrays: Array) -> T:
     """The result of `make`, until one of the arrays is replaced."""
     if name not in probes.drawn or any(a is not b for a, b in zip(arrays, probes.drawn[name][1], strict=True)):
         probes.drawn[name] = make(), arrays
-    return probes.drawn[name][0]
+    return cast(T, probes.drawn[name][0])
 
 
 @lru_cache(maxsize=32)
-def _cage(resolution: tuple[int, int, int]) -> Any:
+def _cage(resolution: tuple[int, int, int]) -> gpu.types.GPUBatch:
     """The lines between cells on the faces of the cube from 0 to 1."""
     ring, loops = np.array([(0, 0), (1, 0), (1, 0), (1, 1), (1, 1), (0, 1), (0, 1), (0, 0)]), []
     for axis, count in enumerate(resolution):
@@ -139,7 +162,7 @@ def _cage(resolution: tuple[int, int, int]) -> Any:
     return _line_batch(points, np.arange(len(points)).reshape(-1, 2))
 
 
-def _line_batch(points: Array, edges: Array) -> Any:
+def _line_batch(points: Array, edges: Array) -> gpu.types.GPUBatch:
     return batch_for_shader(
         gpu.shader.from_builtin("UNIFORM_COLOR"),
         "LINES",
@@ -148,7 +171,7 @@ def _line_batch(points: Array, edges: Array) -> Any:
     )
 
 
-def _draw_lines(batch: Any, color: tuple[float, ...], matrix: Array | None = None) -> None:
+def _draw_lines(batch: gpu.types.GPUBatch, color: tuple[float, ...], matrix: Array | None = None) -> None:
     shader = gpu.shader.from_builtin("UNIFORM_COLOR")
     shader.uniform_float("color", color)
     with gpu.matrix.push_pop():

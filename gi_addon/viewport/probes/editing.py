@@ -10,7 +10,7 @@ from ...probes import edits, leaks
 from ...probes.volume import State, Volume
 from ...util.arrays import Array
 
-Level = Callable[[], tuple[Rays, Array]]  # the baked triangles, and where their space has its zero
+LazyRays = Callable[[], tuple[Rays, Array]]  # the baked triangles, and the world position of their space's origin
 
 _ALL = edits.ON | edits.OFF | edits.VISIBILITY | edits.NO_VISIBILITY | edits.FALLBACK
 # The flags that each change sets, and those that it clears first.
@@ -48,22 +48,22 @@ def flags_of(volume: Volume) -> Array:
     return flags
 
 
-def apply(baked: Sequence[Volume], flags: Sequence[Array], level: Level) -> list[Volume]:
+def apply(baked: Sequence[Volume], flags: Sequence[Array], rays: LazyRays) -> list[Volume]:
     """All volumes of a bake as their flags leave them. One that they do not change is returned itself."""
     if not baked:
         return []
-    edited = [_apply(volume, own, level) for volume, own in zip(baked, flags, strict=True)]
+    edited = [_apply(volume, own, rays) for volume, own in zip(baked, flags, strict=True)]
     marked = leaks.with_fallback(edited, flags)
     return [old if old.fallback == new.fallback else new for old, new in zip(edited, marked, strict=True)]
 
 
-def _apply(volume: Volume, flags: Array, level: Level) -> Volume:
+def _apply(volume: Volume, flags: Array, rays: LazyRays) -> Volume:
     state, has_map = states(volume.state, flags), volume.visibility >= 0
     if (state != volume.state).any():
         volume = leaks.hold_nearest(replace(volume, state=state))
     wanted = mapped(has_map, flags)
     if (wanted & ~has_map).any():
-        return leaks.with_maps(volume, wanted, *level())
+        return leaks.with_maps(volume, wanted, *rays())
     if (wanted != has_map).any():
         return replace(volume, visibility=np.where(wanted, volume.visibility, -1))
     return volume

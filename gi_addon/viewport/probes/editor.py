@@ -2,20 +2,25 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar, cast
 
 import numpy as np
 
+from ...decode.decoder import Bake
 from ...errors import InputError
+from ...geometry.rays import Rays
 from ...probes import edits, selection
 from ...probes.cloud import Cloud
 from ...probes.grid import Grid
-from ...probes.volume import State, Volume, shares
+from ...probes.overlap import shares
+from ...probes.volume import State, Volume
+from ...store.reader import BakeFolder
 from ...util.arrays import Array, length
 from . import editing
-from .holders import Holder, same_grid
-from .sets import Filter, ProbeSet
-from .stored import Stored
+from .objects import ProbeObject, same_grid
+from .sets import Filter, ProbeSet, Source
+
+T = TypeVar("T")
 
 _FAINTEST = 1e-4  # a weight that is there only so that some probe always answers
 
@@ -38,39 +43,44 @@ class Influence:
 
 class Editor:
     def __init__(self) -> None:
-        self.stored: Stored | None = None
-        self.holders: list[Holder] = []
+        self.bake: BakeFolder | None = None
+        self.objects: list[ProbeObject] = []
         self.volumes: dict[str, Volume] = {}  # every baked one, with its edits
         self.sets: list[ProbeSet] = []
         self.filter = Filter()
         self.spot: Spot | None = None
         self.influences: list[Influence] = []
-        self._texts: Any = None
-        self._kept: dict[str, tuple[list[Any], Any]] = {}
+        self._baked: dict[str, Volume] = {}  # without the edits
+        self._texts: dict[str, str] | None = None  # the edits that `volumes` has
+        self._rays: tuple[Rays, Array] | None = None
+        self._cache: dict[str, tuple[list[Array], object]] = {}
 
-    def follow(self, holders: list[Holder], stored: Stored | None) -> None:
-        """Take up any change in the scene or the bake."""
-        unchanged, self.holders = holders == self.holders and stored is self.stored, holders
+    def follow(
+        self, objects: list[ProbeObject], bake: BakeFolder | None = None, baked: dict[str, Volume] | None = None
+    ) -> None:
+        """Take up any change in the scene or the bake. `baked` holds the bake's volumes, which may have been relit."""
+        if bake is not self.bake or (baked and baked is not self._baked):
+            self._rays = self._rays if bake is self.bake else None
+            self.bake, self._baked, self._texts = bake, baked or {}, None
+        unchanged, self.objects = objects == self.objects and self._texts is not None, objects
         if unchanged:
             return
-        owners = self._owners(stored)
-        texts = stored, {name: holder.edits for name, holder in owners.items()}
-        if texts != self._texts:
-            baked = list(stored.volumes.values()) if stored else []
-            flags = [owners[v.name].flags(v.grid) if v.name in owners else editing.flags_of(v) for v in baked]
-            self.volumes = {v.name: v for v in editing.apply(baked, flags, stored.level)} if stored else {}
-        self.stored, self._texts = stored, texts
+        owners = self._owners()
+        if (texts := {name: owner.edits for name, owner in owners.items()}) != self._texts:
+            volumes = list(self._baked.values())
+            flags = [owners[v.name].flags(v.grid) if v.name in owners else editing.flags_of(v) for v in volumes]
+            self.volumes, self._texts = {v.name: v for v in editing.apply(volumes, flags, self._baked_rays)}, texts
         self.sets = [self._set(*row) for row in self._sources(owners)]
         self._weigh()
 
     @property
     def visible(self) -> list[ProbeSet]:
-        return [probes for probes in self.sets if not probes.holder or probes.holder.visible]
+        return [probes for probes in self.sets if not probes.owner or probes.owner.visible]
 
     @property
     def is_edited(self) -> bool:
         """Whether the bake folder lacks an edit."""
-        return any(self.stored and volume is not self.stored.volumes[name] for name, volume in self.volumes.items())
+        return any(volume is not self._baked[name] for name, volume in self.volumes.items())
 
     @property
     def map_count(self) -> int:
@@ -84,7 +94,7 @@ class Editor:
             found = {probes: np.flatnonzero(selected & shown) for probes, (selected, shown) in masks.items()}
             return {probes: numbers for probes, numbers in found.items() if len(numbers)}
 
-        return self._keep("chosen", [mask for pair in masks.values() for mask in pair], find)
+        return self._cached("chosen", [mask for pair in masks.values() for mask in pair], find)
 
     def reach(self, eye: Array, count: int) -> float:
         """The distance from a point within which lie that many of the shown probes; with a count of 0, all."""
@@ -94,12 +104,14 @@ class Editor:
             return np.inf
         masks = {probes: probes.shown(self.filter) for probes in self.visible}
 
-        def index() -> Any:
+        def index() -> cKDTree:
             points = np.concatenate([np.empty((0, 3)), *(probes.positions[shown] for probes, shown in masks.items())])
             return cKDTree(points, balanced_tree=False, compact_nodes=False)
 
         # Halfway to the next probe, so that the GPU's rounding cannot matter.
-        return float(self._keep("tree", list(masks.values()), index).query(eye, [count, count + 1])[0].mean()) * 1.00001
+        return (
+            float(self._cached("tree", list(masks.values()), index).query(eye, [count, count + 1])[0].mean()) * 1.00001
+        )
 
     def selectable(self, probes: ProbeSet, eye: Array, reach: float) -> Array:
         shown = probes.shown(self.filter)
@@ -141,15 +153,15 @@ class Editor:
         texts, maps = {}, self.map_count
         # The fallback probe is one for the whole scene. An object's instances share its edits.
         for probes in sorted(self.sets, key=lambda probes: probes in chosen):
-            if probes.holder and probes.grid and not probes.locked and (probes in chosen or change == "fallback"):
+            if probes.owner and probes.grid and not probes.locked and (probes in chosen or change == "fallback"):
                 mask = np.zeros_like(probes.selected)
                 mask[chosen.get(probes, [])] = True
                 if change == "add_visibility":
                     mask &= probes.state < State.CULLED
                 flags = editing.changed(probes.flags, change == "fallback", "no_fallback")
                 flags = editing.changed(flags, mask, change)
-                texts[probes.holder.uid] = edits.dump(flags, probes.grid.resolution)
-                before = self.stored.volumes[probes.name].visibility >= 0 if self.stored and probes.baked else False
+                texts[probes.owner.uid] = edits.dump(flags, probes.grid.resolution)
+                before = self._baked[probes.name].visibility >= 0 if probes.baked else False
                 maps += int(editing.mapped(before, flags).sum()) - probes.map_count
         if maps > max(budget, self.map_count) and change == "add_visibility":
             raise InputError(f"That makes {maps:,} visibility probes, past the budget of {budget:,}; select fewer")
@@ -163,37 +175,54 @@ class Editor:
             return "disable" if any(map(len, live)) else "enable"
         return "remove_visibility" if all(mapped.all() for mapped in live) else "add_visibility"
 
-    def _owners(self, stored: Stored | None) -> dict[str, Holder]:
+    def _baked_objects(self) -> dict[str, str]:
+        """The name of the object that each volume and cloud was baked from, or ""."""
+        if not self.bake:
+            return {}
+        manifest = self.bake.manifest
+        return {v.name: v.object for v in manifest.volumes} | {c.name: c.object for c in manifest.probes}
+
+    def _baked_rays(self) -> tuple[Rays, Array]:
+        """Built for the first new visibility map."""
+        assert self.bake
+        if not self._rays:
+            bake = Bake(self.bake)
+            finest = np.array([not instance.lod for instance in bake.instances], bool)
+            origin = np.mean([volume.grid.center for volume in self._baked.values()], axis=0)
+            self._rays = Rays(bake.surfaces.corners[finest[bake.surfaces.entry]] - origin), origin
+        return self._rays
+
+    def _owners(self) -> dict[str, ProbeObject]:
         """The object of each baked volume and cloud. One that was renamed is known by its grid."""
-        named, owners = {holder.name: holder for holder in self.holders}, {}
-        for name, then in stored.objects.items() if stored else ():
-            grid = stored.volumes[name].grid if stored and name in stored.volumes else None
-            twins = (h for h in self.holders if same_grid(h.grid, grid) and stored and h.name not in stored.objects)
-            holder = named.get(then) or next(twins, None)
-            if then and holder and holder.role == ("volume" if grid else "cloud"):
-                owners[name] = holder
+        named, baked, owners = {obj.name: obj for obj in self.objects}, self._baked_objects(), {}
+        for name, then in baked.items():
+            grid = self._baked[name].grid if name in self._baked else None
+            twins = (obj for obj in self.objects if same_grid(obj.grid, grid) and obj.name not in baked)
+            owner = named.get(then) or next(twins, None)
+            if then and owner and owner.role == ("volume" if grid else "cloud"):
+                owners[name] = owner
         return owners
 
-    def _sources(self, owners: dict[str, Holder]) -> Iterator[tuple[str, Any, Holder | None]]:
-        taken = set()
-        for name, source in (self.volumes | self.stored.clouds if self.stored else {}).items():
-            holder = owners.get(name)
-            instanced = self.stored and self.stored.objects[name] != name
-            if holder and isinstance(source, Volume) and not instanced:
-                if not same_grid(holder.grid, source.grid):
+    def _sources(self, owners: dict[str, ProbeObject]) -> Iterator[tuple[str, Source, ProbeObject | None]]:
+        taken, baked = set(), self._baked_objects()
+        sources: dict[str, Source] = {**self.volumes, **(self.bake.clouds if self.bake else {})}
+        for name, source in sources.items():
+            owner, instanced = owners.get(name), baked[name] != name
+            if owner and isinstance(source, Volume) and not instanced:
+                if not same_grid(owner.grid, source.grid):
                     continue
-                taken.add(holder.uid)
-            yield name, source, holder
-        for holder in self.holders:
-            if holder.role == "volume" and holder.grid and holder.uid not in taken:
-                yield holder.name, holder.grid, holder
+                taken.add(owner.uid)
+            yield name, source, owner
+        for owner in self.objects:
+            if owner.role == "volume" and owner.grid and owner.uid not in taken:
+                yield owner.name, owner.grid, owner
 
-    def _set(self, name: str, source: Any, holder: Holder | None) -> ProbeSet:
+    def _set(self, name: str, source: Source, owner: ProbeObject | None) -> ProbeSet:
         for old in self.sets:
             alike = old.source is source or (isinstance(source, Grid) and not old.baked)
-            if alike and (old.name, old.holder) == (name, holder):
+            if alike and (old.name, old.owner) == (name, owner):
                 return old
-        new = ProbeSet(name, source, holder)
+        new = ProbeSet(name, source, owner)
         new.selected = next((old.selected for old in self.sets if old.key == new.key), new.selected)
         return new
 
@@ -210,8 +239,9 @@ class Editor:
         rows: list[tuple[str, Array, Array]] = []
         if spot.source in baked or not self.volumes:
             for name in [spot.source] if spot.source in baked else list(baked)[:1]:
-                source: Any = baked[name].source
-                numbers, weights = source.weights(*([point] if isinstance(source, Cloud) else [point, normal]))
+                source = baked[name].source
+                assert not isinstance(source, Grid)
+                numbers, weights = source.weights(point) if isinstance(source, Cloud) else source.weights(point, normal)
                 rows.append((name, numbers, weights))
         else:
             *inside, outside = shares(list(self.volumes.values()), point)[:, 0]
@@ -223,9 +253,9 @@ class Editor:
             for number in np.unique(numbers[weights > _FAINTEST]).tolist() if name in baked else ():
                 yield Influence(baked[name], number, float(weights[numbers == number].sum()))
 
-    def _keep(self, name: str, arrays: list[Array], work: Callable[[], Any]) -> Any:
+    def _cached(self, name: str, arrays: list[Array], work: Callable[[], T]) -> T:
         """The result of `work`, until one of the arrays is replaced."""
-        old = self._kept.get(name)
+        old = self._cache.get(name)
         if old is None or list(map(id, old[0])) != list(map(id, arrays)):
-            self._kept[name] = arrays, work()
-        return self._kept[name][1]
+            self._cache[name] = arrays, work()
+        return cast(T, self._cache[name][1])

@@ -23,7 +23,7 @@ def outline(path: Array) -> None:
 
 
 def weights(context: bpy.types.Context, spot: Spot, influences: Sequence[Influence]) -> None:
-    """A line from the spot to each probe, as thick as its weight, and that weight in figures."""
+    """A line from the spot to each probe, as thick as its weight, and that weight as a percentage."""
     points = np.array([spot.position, *(one.probes.positions[one.number] for one in influences)])
     size = context.region.width, context.region.height
     centre, *pixels = project(points, np.array(context.region_data.perspective_matrix), size)

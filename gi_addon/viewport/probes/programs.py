@@ -2,12 +2,11 @@
 
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import gpu
 import numpy as np
 
-from ...encodings.probes import STORED, term_width
+from ...encodings.probes import STORED
 from ...probes.volume import State
 from ...util.arrays import Array
 from .. import shaders, upload
@@ -21,12 +20,12 @@ _RINGS = "#define RING 0.25\n#define OUTERMOST 1.5\n"  # in radii
 
 
 @cache
-def square() -> Any:
+def square() -> gpu.types.GPUBatch:
     return upload.batch({"corner": np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])}, np.array([(0, 1, 2), (0, 2, 3)]))
 
 
 @cache
-def spheres(encoding: str) -> Any:
+def spheres(encoding: str) -> gpu.types.GPUShader:
     """Without an encoding, they have no light."""
     info = gpu.types.GPUShaderCreateInfo()
     info.typedef_source(_VIEW)
@@ -42,12 +41,12 @@ def spheres(encoding: str) -> Any:
         passed.flat("VEC3", name)
     info.vertex_out(passed)
     info.fragment_out(0, "VEC4", "result")
-    defines = _CODES | ({"ENCODING": list(STORED).index(encoding)} if encoding else {})
+    defines = _CODES | ({"ENCODING": STORED[encoding].SHADER_ID} if encoding else {})
     return shaders.build(info, _RINGS + _text("sphere.vert"), _RINGS + _text("sphere.frag"), defines)
 
 
 @cache
-def slice_plane() -> Any:
+def slice_plane() -> gpu.types.GPUShader:
     info = gpu.types.GPUShaderCreateInfo()
     info.typedef_source(_PLANE)
     info.uniform_buf(0, "SlicePlane", "setup")
@@ -59,9 +58,9 @@ def slice_plane() -> Any:
     return shaders.build(info, _text("slice.vert"), _text("slice.frag"), {}, "volumes")
 
 
-def light_table(values: Array, encoding: str) -> Any:
+def light_table(values: Array, encoding: str) -> gpu.types.GPUTexture:
     """A texel for each term of each probe."""
-    width = term_width(encoding)
+    width = STORED[encoding].TEXEL_WIDTH
     return upload.table(np.pad(values[:, : STORED[encoding].CHANNELS].reshape(-1, width), ((0, 0), (0, 4 - width))))
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -12,10 +11,12 @@ from ...probes.grid import Grid
 from ...probes.volume import State, Volume
 from ...util.arrays import Array
 from . import editing
-from .holders import Holder
+from .objects import ProbeObject
 
 # Added to a probe's state, these make the code that the sphere shader reads.
 MAPPED, FALLBACK, SELECTED, SHOWN = 8, 16, 32, 64
+
+Source = Volume | Cloud | Grid  # a grid stands for a volume that has not been baked in this shape
 
 
 @dataclass(frozen=True)
@@ -23,25 +24,24 @@ class Filter:
     active: bool = True
     inactive: bool = True
     visibility: bool = True
-    level: int = -1  # along a volume's own Z; −1 for all
+    tier: int = -1  # the one plane of probes to show, counted along a volume's own Z; −1 for all
     box: tuple[tuple[float, ...], tuple[float, ...]] | None = None  # opposite corners in world space
 
 
 class ProbeSet:
     """Arrays have a row per probe. They are replaced and never written to, so what is derived from one can be kept."""
 
-    def __init__(self, name: str, source: Volume | Cloud | Grid, holder: Holder | None) -> None:
-        """A grid stands for a volume that has not been baked in this shape."""
-        self.name, self.source, self.holder = name, source, holder
+    def __init__(self, name: str, source: Source, owner: ProbeObject | None) -> None:
+        self.name, self.source, self.owner = name, source, owner
         self.grid = source.grid if isinstance(source, Volume) else source if isinstance(source, Grid) else None
         self.positions: Array = source.positions() if isinstance(source, Grid) else source.positions
         self.selected: Array = np.zeros(len(self.positions), bool)
         self.picked: Array = np.empty(0, int)  # shown whatever the filter
-        self.drawn: dict[str, Any] = {}  # what the GPU holds of it
+        self.drawn: dict[str, tuple[object, tuple[Array, ...]]] = {}  # what the GPU holds of it
         self._shown: tuple[Filter, Array, Array] | None = None
 
     @property
-    def key(self) -> tuple[Any, ...]:
+    def key(self) -> tuple[object, ...]:
         """Alike for sets that can share a selection."""
         return self.name, self.grid and self.grid.resolution, len(self.positions)
 
@@ -54,9 +54,9 @@ class ProbeSet:
         """Why it cannot be edited, if so."""
         if self.grid is None:
             return f"{self.name!r} is a point cloud; edit its mesh or its settings instead"
-        if self.holder is None:
+        if self.owner is None:
             return f"{self.name!r} is automatic, deleted or from a config file; only a volume object can be edited"
-        return f"{self.name!r} is linked from another file; edit it there" if self.holder.linked else ""
+        return f"{self.name!r} is linked from another file; edit it there" if self.owner.linked else ""
 
     @cached_property
     def spacing(self) -> float:
@@ -66,7 +66,7 @@ class ProbeSet:
 
     @cached_property
     def flags(self) -> Array:
-        return self.holder.flags(self.grid) if self.holder and self.grid else np.zeros(len(self.positions), np.uint8)
+        return self.owner.flags(self.grid) if self.owner and self.grid else np.zeros(len(self.positions), np.uint8)
 
     @cached_property
     def state(self) -> Array:
@@ -97,9 +97,9 @@ class ProbeSet:
         if not (self._shown and self._shown[0] == wanted and self._shown[1] is self.picked):
             shown = np.where(self.state <= State.FILLED, wanted.active, wanted.inactive)
             shown[self.mapped] = wanted.visibility
-            if wanted.level >= 0 and self.grid:
-                levels = shown.reshape(self.grid.resolution[2], -1)
-                levels[: wanted.level] = levels[wanted.level + 1 :] = False
+            if wanted.tier >= 0 and self.grid:
+                tiers = shown.reshape(self.grid.resolution[2], -1)
+                tiers[: wanted.tier] = tiers[wanted.tier + 1 :] = False
             if wanted.box:
                 shown &= selection.in_box(self.positions, *np.array(wanted.box))
             shown[self.picked] = True

@@ -15,7 +15,7 @@ from ...util.arrays import Array
 
 
 @dataclass(frozen=True)
-class Holder:
+class ProbeObject:
     uid: int
     name: str
     role: str
@@ -33,8 +33,8 @@ class Holder:
             return np.zeros(len(grid), np.uint8)  # the next edit replaces the unreadable text
 
 
-def read_holders(scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> list[Holder]:
-    return [_holder(obj, scene, view_layer) for obj in view_layer.objects if obj and probe_role(obj)]
+def read_probe_objects(scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> list[ProbeObject]:
+    return [_probe_object(obj, scene, view_layer) for obj in view_layer.objects if obj and probe_role(obj)]
 
 
 def same_grid(a: Grid | None, b: Grid | None) -> bool:
@@ -43,12 +43,12 @@ def same_grid(a: Grid | None, b: Grid | None) -> bool:
     return np.allclose(a.matrix, b.matrix, rtol=1e-6, atol=1e-3 * a.cell.min())
 
 
-def _holder(obj: bpy.types.Object, scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> Holder:
+def _probe_object(obj: bpy.types.Object, scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer) -> ProbeObject:
     try:
         grid = grid_of(obj, scene)
     except InputError:
         grid = None
-    return Holder(
+    return ProbeObject(
         obj.session_uid,
         obj.name,
         probe_role(obj),

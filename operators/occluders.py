@@ -1,15 +1,14 @@
-"""Give props an AO volume, and figures their capsules."""
-
-from typing import Any
+"""Give props an AO volume, and characters their capsules."""
 
 import bpy
 
 from ..gi_addon.errors import InputError
 from ..gi_addon.scene import characters
-from . import state
+from ..gi_addon.ui import session
+from .common import BUSY
 
 
-def _props(context: bpy.types.Context) -> list[Any]:
+def _props(context: bpy.types.Context) -> list[bpy.types.Object]:
     return [o for o in context.selected_objects if (o.type == "MESH" or o.instance_collection) and not o.library]
 
 
@@ -32,8 +31,8 @@ class GI_OT_bake_ao_volume(bpy.types.Operator):
         return self._bake(context, "EXEC_DEFAULT")
 
     def _bake(self, context: bpy.types.Context, mode: str) -> set[str]:
-        if state.task:
-            self.report({"ERROR"}, "A bake, check or export is already running")
+        if session.current().jobs.running:
+            self.report({"ERROR"}, BUSY)
             return {"CANCELLED"}
         for obj in _props(context):
             obj.gi_baker.ao_volume = True
