@@ -36,7 +36,7 @@ class CheckReport:
 
 @dataclass(frozen=True)
 class SkySamples:
-    """The arrays of a `dynamic.atmosphere.Sky`."""
+    """The arrays of a `probes.sky.Sky`."""
 
     radiance: list[list[float]]
     sun: list[float]

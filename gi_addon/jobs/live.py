@@ -87,8 +87,3 @@ class LiveSession:
                 self.finished = event.finished
             case LiveOutdated():
                 self.outdated = True
-
-
-class Session(LiveSession):  # TEMPORARY(jobs): use LiveSession
-    def __init__(self, prepare: Callable[[Path], object]) -> None:
-        super().__init__(lambda folder: getattr(made := prepare(folder), "file", made))  # type: ignore[arg-type]

@@ -4,13 +4,12 @@ Workers only write to staging folders. This process holds the locks and puts the
 killed at any moment damages nothing.
 """
 
+import functools
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from functools import cache as once
-from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ..errors import BakeError, InputError
 from ..exporting.delivery import Report, StagedExport
@@ -95,7 +94,7 @@ class BakeSequence(JobSequence[BakeResult]):
         check_variants([Variant(variant)] if variant else [])
         self.baked: JsonObject | None = None  # set once every bake is in place, whatever becomes of the exports
         self._out, self._variant, self._done = out, variant, 0
-        super().__init__(self._run(scene, only, export_folder))
+        super().__init__(self._run(scene, tuple(only), export_folder))
 
     @property
     def status(self) -> Status:
@@ -116,15 +115,15 @@ class BakeSequence(JobSequence[BakeResult]):
         return ["", *(self.report.variants if self.report else ())]
 
     def _run(
-        self, scene: SceneFile | Callable[[Path], SceneFile], only: Sequence[str], export_folder: Path | None
+        self, scene: SceneFile | Callable[[Path], SceneFile], only: tuple[str, ...], export_folder: Path | None
     ) -> Steps[BakeResult]:
         with scratch_folder() as scratch:
             # The copy is saved once, and not before the output folder is known to be free.
-            saved = once(lambda: scene(scratch) if callable(scene) else scene)
+            saved = functools.cache(lambda: scene(scratch) if callable(scene) else scene)
             source, shared_cache = None if callable(scene) else scene.path, self._out.absolute() / cache.NAME
 
             def bake(name: str) -> Steps[JsonObject]:
-                task = lambda staging: BakeTask(saved(), staging, shared_cache, name, tuple(only))  # noqa: E731
+                task = lambda staging: BakeTask(saved(), staging, shared_cache, name, only)  # noqa: E731
                 return _committed(task, self._folder(name), source)
 
             manifest = yield from bake(self._names[0])
@@ -171,7 +170,7 @@ def start_export(
 
 def start_relight(folder: Path, scene: SceneFile, out: Path) -> JobSequence[JsonObject]:
     """Copy the bake in `folder` to `out`, lit by the world and suns of `scene`."""
-    return JobSequence(_committed(partial(RelightTask, folder.absolute(), scene), out, scene.path))
+    return JobSequence(_committed(functools.partial(RelightTask, folder.absolute(), scene), out, scene.path))
 
 
 def _committed(task: Callable[[Path], Task[None]], out: Path, source: Path | None) -> Steps[JsonObject]:
@@ -232,9 +231,3 @@ def _make_room(folder: Path, destinations: Iterable[Path]) -> None:
         nearest = (next(filter(Path.exists, (path, *path.absolute().parents))) for path in destinations)
         count = sum(path.stat().st_dev == folder.stat().st_dev for path in nearest)
         cache.give_way(cache_folder(folder.resolve()), count * needed)
-
-
-def BakeJob(*given: Any, **more: Any) -> Any:  # TEMPORARY(jobs): use BakeSequence
-    from .process import Job
-
-    return Job(*given, **more)

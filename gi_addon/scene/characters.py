@@ -4,20 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ..dynamic.fitting import fit_capsules
 from ..errors import InputError
 from ..geometry.mesh import transform_points
+from ..probes.occluders.capsules import fit_capsules
 from ..settings.loading import ruled
 from ..settings.schema import Settings
 from ..store.records import CapsuleRecord
 from ..util.arrays import Array, length, perpendicular, unit
-from ..util.typed_json import to_json
 from .evaluation import evaluated_alone
 from .materials import export_gltf
 from .meshes import read_triangles
@@ -29,10 +27,6 @@ class Character:
     armature: bpy.types.Object
     meshes: list[bpy.types.Object]
     capsule_records: list[CapsuleRecord]
-
-    @property
-    def capsules(self) -> Any:  # TEMPORARY(jobs): use capsule_records
-        return to_json(self.capsule_records)
 
 
 def capsule_objects(armature: bpy.types.Object) -> list[bpy.types.Object]:

@@ -1,7 +1,6 @@
 """The file's working space, and one colour in it for each material, for light that is worked out without Cycles."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import bpy
 import numpy as np
@@ -9,7 +8,6 @@ from mathutils import Color
 
 from ..store.color_spaces import REC709, WorkingSpace, is_identity
 from ..util.arrays import Array, luminance
-from ..util.typed_json import to_json
 from . import nodes
 
 _PLAIN = (0.8, 0.8, 0.8, 1.0)  # Blender's default surface
@@ -27,10 +25,6 @@ def read_working_space() -> WorkingSpace:
         return space
     red, green, blue = map(tuple, matrix.round(6).tolist())
     return WorkingSpace(name, (red, green, blue))
-
-
-def working_space() -> dict[str, Any]:  # TEMPORARY(jobs): use read_working_space
-    return to_json(read_working_space())
 
 
 def _to_rec709() -> Array:

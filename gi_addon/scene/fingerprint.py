@@ -4,22 +4,18 @@ Only original data is read, so the open file and a worker's copy of it give the 
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import bpy
 import numpy as np
 from mathutils import Matrix
 
 from ..settings.variants import Variant
-from ..store import records
-from ..store.records import ObjectFingerprint
+from ..store.records import Fingerprint, ObjectFingerprint
 from ..util.memo import digest
 from . import nodes
 from .properties import probe_role, saved_settings
 from .rna import mesh_digest, own_properties
-
-Fingerprint = Any  # TEMPORARY(jobs): import it from store.records
-Choices = Variant | dict[str, Any]  # TEMPORARY(jobs): pass a Variant
 
 _SURFACES = ("MESH", "CURVE", "SURFACE", "FONT", "META")
 # How the names begin of properties that only arrange the interface, or name things.
@@ -30,6 +26,7 @@ _COSMETIC = (
 _BY_USE = ("collections", "contents")  # an object's keys that depend on other data-blocks, and are not remembered
 _DEEPEST = 8  # structs within structs; the limit ends cycles of references, and a change below it goes unseen
 
+_Value: TypeAlias = Any  # of a Blender property, which may be of any type
 T = TypeVar("T")
 
 
@@ -43,8 +40,8 @@ class Fingerprinter:
         self._known.pop(block.session_uid, None)
 
     def take(
-        self, scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer, variant: Choices | None = None
-    ) -> records.Fingerprint:
+        self, scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer, variant: Variant | None = None
+    ) -> Fingerprint:
         objects: dict[str, ObjectFingerprint] = {}
         materials, contents = {}, {}
         # Volumes and point clouds are baked even when hidden.
@@ -124,7 +121,7 @@ class Fingerprinter:
             found += [self._value(value, depth + 1) for value in struct.values()]
         return found
 
-    def _value(self, value: Any, depth: int) -> object:
+    def _value(self, value: _Value, depth: int) -> object:
         if value is None or isinstance(value, bool | int | float | str):
             return value
         if isinstance(value, set):
@@ -143,9 +140,7 @@ class Fingerprinter:
         return [self._value(item, depth + 1) for item in value]
 
 
-def fingerprint(
-    scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer, variant: Choices | None = None
-) -> records.Fingerprint:
+def fingerprint(scene: bpy.types.Scene, view_layer: bpy.types.ViewLayer, variant: Variant | None = None) -> Fingerprint:
     return Fingerprinter().take(scene, view_layer, variant)
 
 
@@ -159,9 +154,8 @@ def pose(obj: bpy.types.Object) -> Matrix:
     return pose(obj.parent) @ obj.matrix_parent_inverse @ obj.matrix_basis if obj.parent else obj.matrix_basis
 
 
-def rendered_objects(view_layer: bpy.types.ViewLayer, variant: Choices | None = None) -> dict[bpy.types.Object, str]:
+def rendered_objects(view_layer: bpy.types.ViewLayer, variant: Variant | None = None) -> dict[bpy.types.Object, str]:
     """The objects that a render shows, each with its collections' bake settings as text."""
-    variant = Variant(**variant) if isinstance(variant, dict) else variant  # TEMPORARY(jobs): pass a Variant
     show, hide = (set(variant.show), set(variant.hide)) if variant else (set(), set())
     found: dict[bpy.types.Object, str] = {}
     for collection in bpy.data.collections if show else ():

@@ -4,13 +4,13 @@ import re
 import tempfile
 from math import cos, pi
 from pathlib import Path
-from typing import Any
 
 import bpy
 
 from ..errors import InputError, Notice
 from ..gltf.asset import LIGHTS, Asset, missing_buffer
 from ..gltf.light_units import CHOICES, VIEWER, decide
+from ..util.typed_json import JsonObject
 from .lamps import FADE_ONLY
 from .wiring import add_node
 
@@ -63,7 +63,7 @@ def _import(plain: Path, original: Path, mode: str) -> None:
         raise RuntimeError("the importer gave up")
 
 
-def _shape_as_viewers_do(data: bpy.types.Light, light: dict[str, Any]) -> None:
+def _shape_as_viewers_do(data: bpy.types.Light, light: JsonObject) -> None:
     """The falloff that Khronos' KHR_lights_punctual recommends: t² across a cone's edge, and 1 − (d / range)⁴."""
     factors = []
 

@@ -1,12 +1,13 @@
 """Settings saved in a .blend, as `gi_baker` on scenes, objects, collections and materials."""
 
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar
 
 import bpy
 
 from ..settings.option import CONFIG_ONLY, Option, options
 from ..settings.probes import CloudEntry, VolumeEntry
 from ..settings.schema import TABLES, LampRule, MaterialRule, ObjectRule
+from ..util.typed_json import Json, JsonObject
 
 _Property = object  # what `bpy.props` returns; its class is private
 _Entry = TypeVar("_Entry", VolumeEntry, CloudEntry)
@@ -14,7 +15,7 @@ _Entry = TypeVar("_Entry", VolumeEntry, CloudEntry)
 _INHERIT = ("inherit", "Default", "Follow the collection, or else the scene", 0)
 
 
-def _property(option: Option, default: Any) -> _Property:
+def _property(option: Option, default: Json) -> _Property:
     common = {"name": option.label, "description": option.help, "options": set()}
     if option.choices:
         items = [(key, *texts) for key, texts in option.choices.items()]
@@ -47,7 +48,7 @@ def _group(name: str, properties: dict[str, _Property]) -> type:
     return type(f"GI_PG_{name}", (bpy.types.PropertyGroup,), {"__annotations__": properties})
 
 
-def _saved_options(section: type) -> dict[str, tuple[Option, object]]:
+def _saved_options(section: type) -> dict[str, tuple[Option, Json]]:
     return {key: entry for key, entry in options(section).items() if key not in ("name", *CONFIG_ONLY)}
 
 
@@ -144,12 +145,12 @@ def unregister() -> None:
         bpy.utils.unregister_class(group)
 
 
-def saved_settings(scene: bpy.types.Scene) -> dict[str, dict[str, Any]]:
+def saved_settings(scene: bpy.types.Scene) -> dict[str, JsonObject]:
     """The scene's settings, in the form of a config file."""
     return {name: _saved(getattr(scene.gi_baker, name), section) for name, section in TABLES.items()}
 
 
-def saved_variants(scene: bpy.types.Scene) -> dict[str, list[dict[str, Any]]]:
+def saved_variants(scene: bpy.types.Scene) -> dict[str, list[JsonObject]]:
     """The scene's variants, in the form of a config file."""
 
     def names(variant: bpy.types.PropertyGroup, shown: bool) -> list[str]:
@@ -175,7 +176,7 @@ def meters_per_unit(scene: bpy.types.Scene) -> float:
     return 1.0 if units.system == "NONE" else _as_typed(units.scale_length)
 
 
-def _saved(group: bpy.types.PropertyGroup, section: type) -> dict[str, Any]:
+def _saved(group: bpy.types.PropertyGroup, section: type) -> JsonObject:
     values = {}
     for key, (option, _) in _saved_options(section).items():
         value = getattr(group, key)

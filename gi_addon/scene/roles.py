@@ -7,12 +7,13 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from math import prod
-from typing import Any, Literal
+from typing import Literal
 
 import bpy
 
 from ..settings.loading import ruled
 from ..settings.schema import ObjectMode, Settings
+from ..util.typed_json import JsonObject
 from .motion import is_animated
 from .properties import probe_role
 
@@ -82,8 +83,11 @@ class Roles(dict[bpy.types.Object, Role]):
         self[obj] = Role(mode, animated, values["density"], cast, values.get("keep_uvs"), lod, prop)
         return self[obj]
 
-    def _saved(self, block: bpy.types.ID) -> dict[str, Any]:
-        """The innermost choice wins, and densities multiply. Of two collections, the first with a choice counts."""
+    def _saved(self, block: bpy.types.ID) -> JsonObject:
+        """With the keys of an `ObjectRule`.
+
+        The innermost choice wins, and densities multiply. Of two collections, the first with a choice counts.
+        """
         inherited = (self._saved(parent) for parent in self._parents.get(block, ()))
         values = next((found for found in inherited if found != {"density": 1}), {"density": 1.0})
         saved = block.gi_baker

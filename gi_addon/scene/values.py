@@ -7,6 +7,7 @@ from typing import Any
 
 import bpy
 
+from ..util.typed_json import JsonObject
 from . import nodes
 from .rna import own_properties
 
@@ -14,7 +15,7 @@ Steps = tuple[str | int, ...]  # attribute names and indices, from the block dow
 
 # "matrices", "lamps", "lamp_modes" or "materials" → name → what is new. "world" has no names.
 # "switched" gives the node structure of each lamp that has come, and None for each that has gone.
-Changes = dict[str, dict[str, Any]]
+Changes = dict[str, JsonObject]
 
 _DEPTH = 5  # as far as a point of a curve node
 # They do not affect the bake, or the worker sets them itself.

@@ -10,6 +10,7 @@ from ..errors import InputError
 from ..geometry.level import Level
 from ..geometry.mesh import transform_points
 from ..probes.grid import Grid
+from ..probes.kinds import KINDS
 from ..probes.sources import (
     LEAST_FITTED,
     Box,
@@ -109,7 +110,7 @@ def read_sources(
             if not len(corners):
                 raise InputError(f"The navigation mesh {name!r} has no faces")
             sources.navigation[name] = transform_points(corners.astype(float), np.array(shown.matrix_world))
-    lit = sources.clouds or any(source.entry.kind != "occlusion" for source in sources.volumes)
+    lit = sources.clouds or any(KINDS[source.entry.kind].holds_light for source in sources.volumes)
     if not lit and settings.placement.auto_volume:
         sources.volumes.extend(_automatic_volume(level, settings))
     sources.check()

@@ -24,7 +24,8 @@ def export(task: ExportTask, send: Send) -> dict[str, Report]:
     """Each target's report."""
     progress, reports = Progress(send), {}
     source = Source(task.bake, task.settings)
-    cost = 0.5 + _PACKING * len(source.layers) * sum(np.prod(s["size"]).item() for s in source.sheets.values())
+    texels = sum(width * height for width, height in map(source.size, source.sheet_ids))
+    cost = 0.5 + _PACKING * len(source.layers) * texels
     progress.expect(cost * len(task.stagings))
     for target, staging in task.stagings.items():
         try:
