@@ -55,7 +55,6 @@ def cache_folder(folder: Path) -> Path:
     return (folder.parents[1] if folder.parent.name == _VARIANTS else folder) / cache.NAME
 
 
-# TEMPORARY(store): use BakeWriter.seal
 def seal(staging: Path, manifest: Manifest) -> None:
     """Finish a staging folder whose files are written. After this it is a whole bake."""
     # A copy of another bake does not inherit what befell that one's folder.

@@ -106,7 +106,7 @@ class BakeFolder:
                     raise self._damaged_key(f"is no node of {manifest.scene}", key, number, "node")
                 for primitive in meshes[nodes[instance.node]["mesh"]]["primitives"]:
                     if (accessor := primitive["attributes"].get(attribute)) is None:
-                        raise self._damaged_key(f"has a mesh with no {attribute}", key, number, "node")
+                        raise self._damaged_key(f"has no {attribute} in {manifest.scene}", key, number, "node")
                     if attribute == LIGHT_INDEX and not _within(glb.accessor(accessor), 0, texels):
                         raise self._damaged_key(f"lacks texels that {manifest.scene} uses", "vertex_lightmap", "size")
         return glb

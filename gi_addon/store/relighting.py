@@ -71,5 +71,5 @@ def _in_space(bake: WorkingSpace, space: WorkingSpace, sky: Sky, suns: Sequence[
         sign = np.where(np.sum(colors, axis=-1, keepdims=True) < 0, -1, 1)
         return (sign * np.maximum(sign * colors @ matrix.T, 0)).astype(np.float32)
 
-    sky = Sky(converted(sky.radiance), np.concatenate([sky.glare[:3], converted(sky.glare[3:])]))
+    sky = Sky(converted(sky.radiance), np.concatenate([sky.extracted_sun[:3], converted(sky.extracted_sun[3:])]))
     return sky, [replace(sun, light=tuple(converted(np.array(sun.light)).tolist())) for sun in suns]
