@@ -22,7 +22,6 @@ from ..probes.directional_ao import OPEN, combine
 from ..probes.kinds import KINDS
 from ..probes.overlap import sample_all
 from ..settings.names import as_spelled
-from ..store.occluders import DynamicOccluders
 from ..store.reader import BakeFolder
 from ..store.records import LightmappedInstance
 from ..store.scene_file import LIGHT_INDEX
@@ -70,10 +69,6 @@ class Bake:
     @cached_property
     def entries(self) -> list[dict[str, Any]]:  # TEMPORARY(store): use instances
         return to_json(self.instances)
-
-    @property
-    def movers(self) -> DynamicOccluders:  # TEMPORARY(store): use occluders
-        return self.occluders
 
     @cached_property
     def sources(self) -> dict[str, LightSource]:

@@ -1,8 +1,6 @@
 """The working spaces in which a bake may hold its colours."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -40,12 +38,6 @@ class WorkingSpace:
         """(3, 3) to Linear Rec.709, for columns of RGB; None if unknown."""
         rows = _TO_REC709.get(self.color_space, self.to_rec709)
         return None if rows is None else np.array(rows, np.float32)
-
-
-def to_rec709(space: Mapping[str, Any]) -> Array | None:  # TEMPORARY(store): use WorkingSpace.matrix
-    """The (3, 3) matrix for columns of RGB, from a manifest's `color_space` or else `to_rec709`; None if unknown."""
-    rows = _TO_REC709.get(space["color_space"], space.get("to_rec709"))
-    return None if rows is None else np.array(rows, np.float32).reshape(3, 3)
 
 
 def is_identity(matrix: Array) -> bool:

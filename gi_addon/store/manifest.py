@@ -2,25 +2,18 @@
 
 import json
 import math
-import struct
-from collections.abc import Iterator, Sized
-from contextlib import contextmanager, suppress
+from collections.abc import Sized
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
-from zipfile import BadZipFile
 
 from ..encodings.probes import STORED
 from ..errors import InputError
 from ..probes.kinds import KINDS
 from ..util.disk import patiently
 from ..util.typed_json import JsonError, JsonObject, from_json
-from . import records
+from .records import FORMAT, VERSION, Manifest
 
 NAME = "manifest.json"
-FORMAT = records.FORMAT
-VERSION = records.VERSION
-
-Manifest = dict[str, Any]  # TEMPORARY(store): use records.Manifest
 
 
 class NewerFormatError(InputError):
@@ -31,10 +24,10 @@ class DamagedManifestError(InputError):
     """The folder holds a bake of ours whose manifest cannot be read. It may be baked over."""
 
 
-def load_manifest(folder: Path) -> records.Manifest:
+def load_manifest(folder: Path) -> Manifest:
     data = manifest_json(folder)
     try:
-        manifest = from_json(records.Manifest, data)
+        manifest = from_json(Manifest, data)
         _check_references(manifest)
     except JsonError as error:
         raise damaged_manifest(folder, error) from error
@@ -43,10 +36,6 @@ def load_manifest(folder: Path) -> records.Manifest:
 
 def damaged_manifest(folder: Path, cause: JsonError) -> DamagedManifestError:
     return DamagedManifestError(f"{folder / NAME} is damaged ({cause}); bake again")
-
-
-def read_manifest(folder: Path) -> Manifest:  # TEMPORARY(store): use reader.BakeFolder(folder).manifest
-    return manifest_json(folder)
 
 
 def manifest_json(folder: Path) -> JsonObject:
@@ -73,7 +62,7 @@ def manifest_json(folder: Path) -> JsonObject:
     raise DamagedManifestError(f"{path} is damaged; bake again")
 
 
-def _check_references(manifest: records.Manifest) -> None:
+def _check_references(manifest: Manifest) -> None:
     """What types cannot say: ranges, lengths, and keys that must agree with others."""
 
     def require(holds: object, problem: str, *keys: str | int) -> None:
@@ -123,25 +112,3 @@ def _has_our_scene(folder: Path) -> bool:
 
 def write_manifest(path: Path, manifest: JsonObject) -> None:
     path.write_text(json.dumps(manifest, indent=1, ensure_ascii=False, allow_nan=False), encoding="utf-8")
-
-
-def baked_variants(folder: Path, manifest: Manifest) -> dict[str, Path]:  # TEMPORARY(store): use BakeFolder
-    """The folders of those of a bake's variants that have been baked."""
-    with reading(folder):
-        listed = {entry["name"]: inside(folder, entry["folder"]) for entry in manifest.get("variants", ())}
-    return {name: path for name, path in listed.items() if (path / NAME).exists()}
-
-
-@contextmanager
-def reading(folder: Path) -> Iterator[None]:  # TEMPORARY(store): BakeFolder checks what it reads
-    try:
-        yield
-    except (OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, struct.error, BadZipFile) as error:
-        raise InputError(f"The bake in {folder} is damaged ({error}); bake again") from error
-
-
-def inside(folder: Path, name: str) -> Path:  # TEMPORARY(store): use BakeFolder.file
-    path = (folder / name).resolve()
-    if not path.is_relative_to(folder.resolve()):
-        raise InputError(f"{folder / NAME} names {name!r}, which is outside the bake; bake again")
-    return path

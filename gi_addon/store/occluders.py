@@ -1,7 +1,6 @@
 """The props and characters of a bake folder, which darken what is near them as they move."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from ..probes.occluders.capsules import capsules
 from ..probes.occluders.props import Prop
@@ -15,17 +14,6 @@ class DynamicOccluders:
     props: list[Prop]
     placed: dict[str, tuple[int, Array]]  # by instance: its prop, and its (4, 4) world matrix
     capsules: dict[str, Array]  # by character: (k, 7) in world space
-
-    # TEMPORARY(store): use BakeFolder.occluders
-    @staticmethod
-    def read(manifest: object, folder: Path) -> "DynamicOccluders":
-        from .reader import BakeFolder
-
-        return BakeFolder(folder).occluders
-
-    @property
-    def figures(self) -> dict[str, Array]:  # TEMPORARY(store): use capsules
-        return self.capsules
 
     def of_prop(self, instance: str, points: Array) -> Array:
         """(n, 4) directional AO at world points."""

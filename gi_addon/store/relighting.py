@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -11,7 +10,6 @@ from ..probes.kinds import KINDS
 from ..probes.kinds.base import Environment
 from ..probes.sky import Sky, Sun
 from ..util.arrays import Array
-from ..util.typed_json import JsonObject, to_json
 from .color_spaces import WorkingSpace, is_identity
 from .reader import BakeFolder
 from .records import Manifest, Relit, SunRecord
@@ -45,11 +43,6 @@ def relight_bake(bake: BakeFolder, out: BakeWriter, sky: Sky, suns: Sequence[Sun
         warnings.append(_NOT_RELIT)
     described = Relit(tuple(SunRecord(**asdict(sun)) for sun in suns))
     return replace(rest, volumes=tuple(volumes), warnings=tuple(warnings), variants=(), relit=described)
-
-
-# TEMPORARY(store): use relight_bake
-def relight(folder: Path, staging: Path, sky: Sky, suns: Sequence[Sun], space: JsonObject) -> JsonObject:
-    return to_json(relight_bake(BakeFolder(folder), BakeWriter(staging), sky, suns, WorkingSpace(**space)))
 
 
 def _in_space(bake: WorkingSpace, space: WorkingSpace, sky: Sky, suns: Sequence[Sun]) -> tuple[Sky, Sequence[Sun]]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..settings.variants import Variant
-from ..util.typed_json import Json, JsonObject, from_json
+from ..util.typed_json import Json
 from .folder import variant_name
 from .manifest import NAME, load_manifest
 from .records import Manifest
@@ -33,20 +33,14 @@ def next_turn(folder: Path, of_variant: bool) -> int:
     return max(turns) + 1
 
 
-def _typed(manifest: Manifest | JsonObject) -> Manifest:  # TEMPORARY(store): pass records.Manifest
-    return from_json(Manifest, manifest) if isinstance(manifest, dict) else manifest
-
-
-def older(scene: Manifest | JsonObject, variant: Manifest | JsonObject) -> Literal["scene", "variant"] | None:
+def older(scene: Manifest, variant: Manifest) -> Literal["scene", "variant"] | None:
     """None if they do not record it."""
-    scene, variant = _typed(scene), _typed(variant)
     lead = (scene.turn or 0) - (variant.turn or 0)
     return None if not lead else "variant" if lead > 0 else "scene"
 
 
-def differences(scene: Manifest | JsonObject, variant: Manifest | JsonObject) -> list[str]:
+def differences(scene: Manifest, variant: Manifest) -> list[str]:
     """What has changed between the two bakes, and so makes the older one out of date."""
-    scene, variant = _typed(scene), _typed(variant)
     own, behind = variant.variant or Variant(""), older(scene, variant)
     found = [*_objects(scene, variant, own), *_lamps(scene, variant)]
     ours, theirs = _settings(scene), _settings(variant)
