@@ -116,6 +116,7 @@ def test_clouds_from_positions_meshes_and_regions(scene, bake):
         assert result.at(point, source=f"probes:{name}") == pytest.approx(1, abs=0.07), name
 
 
+@pytest.mark.slow
 def test_probes_bake_alone_and_the_lightmaps_stay(scene, tmp_path):
     build.sky()
     build.plane()

@@ -84,7 +84,9 @@ def light(result):
     return readings("sh2", result.decoder.volumes["v"].values, spiral(20))
 
 
-@pytest.mark.parametrize("name", ATMOSPHERES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in ("overcast", "dusk"))) for name in ATMOSPHERES]
+)
 def test_against_a_fresh_bake(baked, name, tmp_path):
     bound, make = ATMOSPHERES[name]
     yard()

@@ -48,7 +48,7 @@ class Instance:
         return self.mode in ("lightmap", "vertex")
 
     def present_at(self, lod: int) -> bool:
-        """Whether it is in the scene while level `lod` is lit; a short group stays at its coarsest."""
+        """Whether it is in the scene while that LOD is lit; a short group stays at its coarsest."""
         return self.lod_level == lod or (self.lod_last and self.lod_level < lod)
 
 
@@ -151,7 +151,7 @@ class Level:
 
     @cached_property
     def origin(self) -> Array:
-        """The point from which light is traced, so that single precision suffices far from home."""
+        """The zero of centred space, in which light is traced so that single precision suffices anywhere."""
         if self.anchored or not self.instances:
             return np.zeros(3)
         baked = self.bounds[[number for number, i in enumerate(self.instances) if i.baked] or slice(None)]
@@ -171,7 +171,7 @@ class Level:
         return digest(self.meshes[instance.mesh].digest, instance.matrix, instance.mode)
 
     def traced_matrix(self, instance: Instance) -> Array:
-        """The instance's matrix into tracing space: world space less `origin`."""
+        """The instance's matrix into centred space: world space less `origin`."""
         matrix = instance.matrix.copy()
         matrix[:3, 3] -= self.origin
         return matrix

@@ -16,7 +16,7 @@ _RAYS = 2**17  # cast together; more spend less time in Python, and more memory 
 class AlbedoScene:
     rays: Rays
     colors: Array  # (t + 1, 4) albedo and opacity; the last row is zero, and answers for a miss
-    origin: Array  # (3,) where the rays' space has its zero. Points given to this class are in world space.
+    origin: Array  # (3,) the zero of the rays' space. Points given to this class are in world space.
 
     def cast(self, points: Array, directions: Array, reach: Array | float = 1e30, dither: bool = True) -> Hits:
         """A ray passes a see-through triangle by chance, or without `dither` if it is less than half opaque."""

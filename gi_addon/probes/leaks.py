@@ -16,14 +16,14 @@ from .visibility import trace_maps
 from .volume import State, Volume
 
 AUTOMATIC_SHARE = 0.95  # of the budget; the rest is the artist's
-_LEAST_RISK = 0.05
-_DARK_ROOM = 0.7
+_LEAST_RISK = 0.05  # a smaller difference across a wall gets no map; lower finds fainter leaks, for more rays
+_DARK_ROOM = 0.7  # the risk above which a dark probe's bright neighbours pass some on; lower spends more maps on them
 
 
 def risks(volume: Volume, rays: Rays, origin: Array) -> tuple[Array, Array]:
     """How much each probe differs in light from a neighbour that a wall hides, from 0 to 1, and that neighbour.
 
-    Both are (probes,). `origin` is where the rays' space has its zero, in world space.
+    Both are (probes,). `origin` is where centred space has its zero, in world space.
     """
     decode, count = STORED[volume.encoding].decode, len(volume.values)
     light = np.column_stack([luminance(decode(volume.values, np.broadcast_to(axis, (count, 3)))) for axis in AXES])

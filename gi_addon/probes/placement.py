@@ -1,4 +1,4 @@
-"""Decide where each probe is measured, and which are not. Positions are in the rays' space."""
+"""Decide where each probe is measured, and which are not. Positions are in centred space."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

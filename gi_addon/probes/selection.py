@@ -58,27 +58,27 @@ def combine(selected: Array, chosen: Array, mode: str) -> Array:
     return {"SET": chosen, "ADD": selected | chosen, "SUB": selected & ~chosen, "XOR": selected ^ chosen}[mode]
 
 
-# These take (z, y, x) arrays and work within each level, where a probe has eight neighbours.
+# These take (z, y, x) arrays and work within each horizontal slab, where a probe has eight neighbours.
 
 
-def _grow(levels: Array) -> Array:
+def _grow(slabs: Array) -> Array:
     from scipy import ndimage
 
-    return ndimage.maximum_filter(levels, (1, 3, 3), mode="constant")
+    return ndimage.maximum_filter(slabs, (1, 3, 3), mode="constant")
 
 
-def _shrink(levels: Array) -> Array:
+def _shrink(slabs: Array) -> Array:
     from scipy import ndimage
 
-    return ndimage.minimum_filter(levels, (1, 3, 3), mode="constant")
+    return ndimage.minimum_filter(slabs, (1, 3, 3), mode="constant")
 
 
-def _fill(levels: Array) -> Array:
+def _fill(slabs: Array) -> Array:
     """The outside cannot slip between two diagonal neighbours, so a ring that was drawn as a slanted line holds."""
     from scipy import ndimage
 
     sides = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), (0, 0), (0, 0)))
-    regions = ndimage.label(np.pad(~levels, ((0, 0), (1, 1), (1, 1)), constant_values=True), sides)[0]
+    regions = ndimage.label(np.pad(~slabs, ((0, 0), (1, 1), (1, 1)), constant_values=True), sides)[0]
     return (regions != regions[:, :1, :1])[:, 1:-1, 1:-1]
 
 
@@ -86,9 +86,9 @@ SHAPES: dict[str, Callable[[Array], Array]] = {
     "grow": _grow,
     "shrink": _shrink,
     "fill": _fill,
-    "border": lambda levels: _grow(levels) & ~_shrink(levels),
-    "inner_border": lambda levels: levels & ~_shrink(levels),
-    "outer_border": lambda levels: _grow(levels) & ~levels,
+    "border": lambda slabs: _grow(slabs) & ~_shrink(slabs),
+    "inner_border": lambda slabs: slabs & ~_shrink(slabs),
+    "outer_border": lambda slabs: _grow(slabs) & ~slabs,
 }
 
 

@@ -1,4 +1,4 @@
-"""Find probes that lie in geometry, and the nearest way out. Positions are in the rays' space."""
+"""Find probes that lie in geometry, and the nearest way out. Positions are in centred space."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from ..util.arrays import Array, group_sum, length, slices, unit
 from .grid import NEIGHBOURS, Grid
 
 _RING = np.arange(8) * np.pi / 4 + 0.1
-# Eight level rays, then the axes (a little askew, so that none runs along a face), then some all round.
+# Eight horizontal rays, then the axes (a little askew, so that none runs along a face), then some all round.
 _DIRECTIONS = unit(
     np.concatenate(
         [
@@ -21,8 +21,8 @@ _DIRECTIONS = unit(
     )
 )
 _COUNT = len(_DIRECTIONS)
-_TRIES = 6
-_MARGIN = 0.1  # of the smallest cell side, between a moved probe and the surface
+_TRIES = 6  # ways out that a probe tries, nearest first; each costs a full set of rays
+_MARGIN = 0.1  # of the smallest cell side, between a moved probe and the surface; more misplaces its light
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,10 @@ def _step_off(rays: Rays, positions: Array, clearance: float) -> Hits:
 
 
 def _enclosed(rays: RayScene, hits: Hits) -> Array:
-    """Cloth and leaves show their backs too, but not all round, and they are not closed."""
+    """(n,) whether a probe is in geometry, judged by the back faces that it sees.
+
+    Cloth and leaves show their backs too, so those of open meshes count only if they lie nearly all round.
+    """
     back = (hits.facing > 0).reshape(-1, _COUNT)
     solid = back & rays.solid[hits.triangle].reshape(-1, _COUNT)
     return (solid.mean(axis=1) >= 0.25) | (back.mean(axis=1) >= 0.75) | (back[:, :8].sum(axis=1) >= 7)

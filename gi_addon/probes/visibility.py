@@ -2,6 +2,9 @@
 
 A map is a small octahedral depth map whose texels hold the whole plane that their ray met, as
 normal / distance. A depth alone is wrong between texels by more than a wall is thick; a plane is exact.
+
+After McGuire, Mara, Nowrouzezahrai and Luebke, "Real-Time Global Illumination using Precomputed Light Field
+Probes", 2017, whose probes store depths.
 """
 
 import numpy as np
@@ -9,9 +12,9 @@ import numpy as np
 from ..geometry.rays import Rays
 from ..util.arrays import Array, dot, length, slices, unit
 
-SIDE = 16
+SIDE = 16  # texels; more catch thinner walls and corners, for a ray and three numbers each
 NORMAL_BIAS = 0.01  # of the smallest cell side; also the depth at which a point is half hidden
-_FALLOFF = 24
+_FALLOFF = 24  # a hidden probe keeps e⁻²⁴ of its weight; more leaks less, and gives the shade a harder edge
 _RELIEF = 0.2  # of the smallest cell side: how far a rough surface's plane may be set back
 
 
@@ -28,7 +31,7 @@ def _directions() -> Array:
 
 
 def trace_maps(rays: Rays, positions: Array, cell: Array) -> Array:
-    """(n, SIDE, SIDE, 3) maps of probes at (n, 3) positions in the rays' space, in a grid of (3,) cells."""
+    """(n, SIDE, SIDE, 3) maps of probes at (n, 3) positions in centred space, in a grid of (3,) cells."""
     maps, directions = np.zeros((len(positions), SIDE, SIDE, 3), np.float32), _directions()
     for rows in slices(len(positions), 256):
         origins = np.repeat(positions[rows], SIDE**2, axis=0)

@@ -31,7 +31,7 @@ class State(IntEnum):
 # A probe's weight, by its state. No weight is zero, so that some probe always answers.
 WEIGHTS = np.array([1, 1, 1e-3, 1e-3, 1e-12, 1e-12], np.float32)
 LEAST_TRILINEAR = 1e-5  # added to each corner's weight, so that the far corners answer when the near ones are hidden
-# In the corner of a room, all eight probes may be outside. Then a ninth, from behind the wall, outweighs them.
+# In the corner of a room, all eight probes may be outside. Then a ninth, `behind` the nearest, makes up this weight.
 NINTH = 1e-3
 
 Shade = Callable[[Encoding, Array], Array]  # an encoding and (n, channels) values → (n, 3)

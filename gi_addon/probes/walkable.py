@@ -1,4 +1,4 @@
-"""Keep only the probes that agents can reach or see. Positions are in the rays' space."""
+"""Keep only the probes that agents can reach or see. Positions are in centred space."""
 
 import numpy as np
 
