@@ -16,10 +16,9 @@ from support.proof import Spot, to_gltf
 from support.three import look
 
 import gi_addon
-from gi_addon.dynamic.atmosphere import SKY_DIRECTIONS, Sky, Sun
 from gi_addon.encodings.probes import STORED
 from gi_addon.exporting.summary import remarks
-from gi_addon.store.probes import transfer_of
+from gi_addon.probes.sky import SKY_DIRECTIONS, Sky, Sun
 from harness.three import opened
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("registered")]
@@ -69,7 +68,7 @@ def test_relighting(page, graded):
     baked, towards, z = level("changing"), (0.8, -0.5, 0.33), SKY_DIRECTIONS[:, 2:]
     sky = np.where(z > 0, z * (0.1, 0.2, 0.9) + (1 - z) * (0.5, 0.3, 0.1), 0.05) if graded else (1 + SKY_DIRECTIONS) / 2
     volume = baked.decoder.folder.volume(baked.decoder.folder.manifest.volumes[0], whole=True)
-    volume = transfer_of(volume.more).relit(volume, Sky(sky, np.zeros(6)), [Sun(towards, (2, 1, 0.5))], True)
+    volume = volume.payload.transfer.relit(volume, Sky(sky, np.zeros(6)), [Sun(towards, (2, 1, 0.5))], True)
     points, normals = (np.array([getattr(spot, key) for spot in AIR], float) for key in ("position", "normal"))
     wanted = volume.sample(points, normals, lambda _, values: STORED["sh2"].decode(values, normals))
     page.evaluate(
