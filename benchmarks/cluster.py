@@ -1,2 +1,0 @@
-# TEMPORARY(tests): use harness.cluster
-from harness.cluster import Cluster  # noqa: F401

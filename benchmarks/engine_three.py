@@ -1,2 +1,0 @@
-# TEMPORARY(tests): use harness.three
-from harness.three import chromium, opened  # noqa: F401
