@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, cast
+from typing import Literal, cast
 
 import numpy as np
 
@@ -116,18 +116,6 @@ class Lamp:
             bounce_multiplier=self.bounce_multiplier,
             channel=channel,
         )
-
-    def described(self) -> dict[str, Any]:  # TEMPORARY(probes): use record()
-        """As in the manifest."""
-        same = ("mode", "power", "radius", "angle", "spot_angle", "spot_blend", "bounce_multiplier")
-        return {
-            "name": self.name,
-            "type": self.kind.lower(),
-            "position": self.matrix[:3, 3].tolist(),
-            "direction": unit(-self.matrix[:3, 2]).tolist(),
-            "color": list(self.color),
-            "gain": list(self.gain),
-        } | {key: getattr(self, key) for key in same}
 
 
 @dataclass(frozen=True, eq=False)

@@ -49,10 +49,6 @@ class Sky:
         return Sky(np.broadcast_to(np.asarray(color, np.float32), SKY_DIRECTIONS.shape), np.zeros(6))
 
     @property
-    def glare(self) -> Array:  # TEMPORARY(probes): use extracted_sun
-        return self.extracted_sun
-
-    @property
     def suns(self) -> list[Sun]:
         return [Sun(tuple(self.extracted_sun[:3]), tuple(self.extracted_sun[3:]))] if self.extracted_sun.any() else []
 

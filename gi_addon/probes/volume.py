@@ -3,11 +3,11 @@
 Greger, Shirley, Hubbard and Greenberg, "The Irradiance Volume", 1998.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -97,14 +97,6 @@ class Volume:
     fallback: int = -1  # the probe that lights what is outside all volumes, if this volume has it
     kind: str = "baked"  # a key of `kinds.KINDS`
     payload: Payload | None = None  # may be large, so it is read only on request
-    more: dict[str, Array] = field(default_factory=dict)  # TEMPORARY(probes): use payload, KINDS[kind].read_payload
-
-    def __post_init__(self) -> None:  # TEMPORARY(probes): goes with `more`
-        from .kinds import KINDS
-
-        if self.more and not isinstance(self.more, _Derived):
-            object.__setattr__(self, "payload", KINDS[self.kind].read_payload(self.more, self.grid))
-        object.__setattr__(self, "more", _Derived(self.payload.arrays() if self.payload else {}))
 
     @staticmethod
     def black(name: str, grid: Grid, encoding: str) -> "Volume":
@@ -141,25 +133,3 @@ class Volume:
     def sample(self, points: Array, normals: Array, shade: Shade) -> Array:
         probes, weights = self.weights(points, normals)
         return shade(STORED[self.encoding], np.einsum("nk,nkc->nc", weights, self.values[probes]))
-
-
-class _Derived(dict[str, Array]):  # TEMPORARY(probes): goes with Volume.more
-    pass
-
-
-def precedence(volumes: Sequence[Volume]) -> list[Volume]:  # TEMPORARY(probes): use probes.overlap
-    from . import overlap
-
-    return overlap.precedence(volumes)
-
-
-def shares(volumes: Sequence[Volume], points: Array) -> Array:  # TEMPORARY(probes): use probes.overlap
-    from . import overlap
-
-    return overlap.shares(volumes, points)
-
-
-def sample_all(volumes: Sequence[Volume], *rest: Any) -> Array:  # TEMPORARY(probes): use probes.overlap
-    from . import overlap
-
-    return overlap.sample_all(volumes, *rest)

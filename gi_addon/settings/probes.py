@@ -1,11 +1,12 @@
 """The settings of light volumes and point clouds."""
 
 from dataclasses import MISSING, dataclass
-from typing import Any
+from typing import TypeVar
 
 from .option import option
 
 _FAR = 1e9
+Vector = TypeVar("Vector", bound=tuple[float, ...] | None)
 
 
 @dataclass(frozen=True)
@@ -34,23 +35,23 @@ class Placement:
     max_slope: float = option(45.0, float, "Max Slope", "Steepest walkable surface, in degrees", low=0, high=90)
 
 
-def _name(what: str) -> Any:
+def _name(what: str) -> str:
     return option(MISSING, str, "Name", f"The {what}'s name, by which it is sampled; no two may be the same")
 
 
-def _vector(default: tuple[float, ...] | None, label: str, help: str, low: float = -_FAR) -> Any:
+def _vector(default: Vector, label: str, help: str, low: float = -_FAR) -> Vector:
     return option(default, float, label, help, low=low, high=_FAR, shape=(3,))
 
 
-def _metres(default: float, label: str, help: str, low: float = 0.001) -> Any:
+def _metres(default: float, label: str, help: str, low: float = 0.001) -> float:
     return option(default, float, label, help, low=low, high=100_000, soft_high=10)
 
 
-def _direct() -> Any:
+def _direct() -> bool:
     return option(True, bool, "Direct Light", "Include baked lamps' direct light; the sky and emitters always count")
 
 
-def _walkable() -> Any:
+def _walkable() -> str:
     help = 'Keep only the probes seen from this navigation mesh, or with "auto" from gentle slopes; empty keeps all'
     return option("", str, "Walkable", help)
 
