@@ -54,7 +54,7 @@ def unpacked(folder, entries):
     [
         ("ktx2", True, 0.05),
         ("dds", True, 0.05),
-        ("ktx2", False, 0.003),
+        pytest.param("ktx2", False, 0.003, marks=pytest.mark.slow),
         ("dds", False, 0.003),
         ("exr", True, 0.003),
         ("hdr", True, 0.02),
@@ -81,7 +81,7 @@ def test_every_layer_in_every_container(tmp_path, container, compress, bound):
         assert formats.items() >= (for_light | {"dominant_direction": "bc7", "ao": "bc4"}).items()
 
 
-@pytest.mark.parametrize("container", ["ktx2", "dds"])
+@pytest.mark.parametrize("container", [pytest.param("ktx2", marks=pytest.mark.slow), "dds"])
 @pytest.mark.parametrize(("format", "bound"), [("half", 0.001), ("rgb9e5", 0.01), ("auto", 0.15), ("bc6h", 0.25)])
 def test_volumes_are_3d_textures(tmp_path, container, format, bound):
     bake = level("encodings")

@@ -11,6 +11,7 @@ from support.engines import SOURCES, level, probe_spots
 from support.programs import require
 from support.three import look
 
+from gi_addon.encodings.layers import LAYERS
 from gi_addon.runtime_files import RUNTIME
 from gi_addon.settings.export import Export
 from harness.three import opened
@@ -46,6 +47,13 @@ def test_glsl_compiles(tmp_path, version):
     main = f"uniform sampler3D grid; uniform sampler2D sheet; in vec4 c; out vec3 o; void main() {{ {USE} o = sum; }}"
     compile_shader(tmp_path / "a.frag", f"#version {version}\n{library}{main}")
     assert all((library + USE).count(f"{name}(") > 1 for name in re.findall(r"^\w+ (gi_\w+)\(", library, re.M))
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_a_layers_line_compiles_with_what_the_preview_gives_it(tmp_path, name):
+    given = "in vec4 plain, a, b, c, tangent; in vec3 surface, normal, view, f0; in float roughness, channel;"
+    main = f"out vec3 diffuse, specular; out float reflected; void main() {{ {LAYERS[name].GLSL} }}"
+    compile_shader(tmp_path / "a.frag", f"#version 330\n{(SHADERS / 'lightmaps.glsl').read_text()}{given}{main}")
 
 
 def test_hlsl_compiles(tmp_path):

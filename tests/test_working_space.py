@@ -109,8 +109,8 @@ def error(found, wanted):
     return np.abs(np.subtract(found, wanted)).sum() / np.abs(wanted).sum()
 
 
-def both(yard, space, target, folder):
-    reports = [export(yard(own).folder, target, folder / own, **EXACT) for own in (space, REC709)]
+def both(yard, space, target, folder, **settings):
+    reports = [export(yard(own).folder, target, folder / own, **EXACT, **settings) for own in (space, REC709)]
     assert [report["color_space"] for report in reports] == [REC709] * 2
     assert set(reports[0]["notes"]) - set(reports[1]["notes"]) == {f"Colours were converted from {space} to {REC709}"}
     return folder / space, folder / REC709
@@ -138,11 +138,11 @@ def test_the_matrices_are_blenders(scene, space):
 def test_generic_textures(yard, tmp_path, space):
     assert yard(space).manifest["color_space"] == space
     assert error(yard(space).rgb((0, 0, 0)), yard(REC709).rgb((0, 0, 0))) > 0.1, "the bake stays in its space"
-    wide, plain = both(yard, space, "generic", tmp_path)
+    wide, plain = both(yard, space, "generic", tmp_path, container="dds")  # whose reader starts no process
     lighting, wanted = (json.loads((folder / "lighting.json").read_bytes()) for folder in (wide, plain))
     assert lighting["color_space"] == REC709
     assert error(*([lamp["color"] for lamp in own["lamps"]] for own in (lighting, wanted))) < 1e-3
-    files = [*wide.glob("lightmaps/*"), *wide.glob("volumes/*_light.ktx2"), *wide.glob("probes/*")]
+    files = [*wide.glob("lightmaps/*"), *wide.glob("volumes/*_light.dds"), *wide.glob("probes/*")]
     names = [path.relative_to(wide) for path in files]
     assert len(names) > 25
     for name in names:

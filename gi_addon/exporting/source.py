@@ -13,7 +13,6 @@ from ..settings.export import Export
 from ..store.glb import Glb
 from ..store.reader import BakeFolder
 from ..util.arrays import Array
-from ..util.typed_json import JsonObject
 from .charts import reductions, used_texels
 from .recoloring import recoloring
 
@@ -35,10 +34,6 @@ class Source:
         self._records = dict(zip(self.sheet_ids, baked.sheets, strict=True))
         self._used: dict[Sheet, Array] = {}
         self._reductions: dict[Sheet, list[csr_matrix]] = {}
-
-    @property
-    def sheets(self) -> dict[Sheet, JsonObject]:  # TEMPORARY(export): use manifest.sheets
-        return {sheet: {"size": self.size(sheet)} for sheet in self.sheet_ids}
 
     def glb(self) -> Glb:
         """A copy of scene.glb that the caller may change."""

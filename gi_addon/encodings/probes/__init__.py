@@ -39,10 +39,6 @@ ENCODINGS: dict[str, Encoding] = {
 STORED: dict[str, Encoding] = ENCODINGS | {"occlusion": occlusion}  # with those that a volume's kind decides
 
 
-def term_width(encoding: str) -> int:  # TEMPORARY(export): use STORED[name].TEXEL_WIDTH, and .SHADER_ID, .SIGNED_TERMS
-    return STORED[encoding].TEXEL_WIDTH
-
-
 def readings(encoding: str, values: Array, normals: Array) -> Array:
     """(n, k, 3) B that (n, channels) values give at (k, 3) unit normals."""
     decode = STORED[encoding].decode

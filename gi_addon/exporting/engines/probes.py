@@ -143,9 +143,8 @@ def _field(source: Source, volumes: list[Volume], points: Array, normals: Array)
             total[rows] += own[rows, None, None] * readings(volume.encoding, values, normals)
     for cloud, own in zip(clouds, share[len(volumes) :], strict=True):
         if (rows := own > 0).any():
-            total[rows] += own[rows, None, None] * readings(
-                "sh2", cloud.blend(points[rows])[:, : sh2.CHANNELS], normals
-            )
+            harmonics = cloud.blend(points[rows])[:, : sh2.CHANNELS]
+            total[rows] += own[rows, None, None] * readings("sh2", harmonics, normals)
     return total
 
 
