@@ -25,13 +25,14 @@ from ..probes.kinds import KINDS
 from ..probes.occluders.props import PROP_SIDE, Prop
 from ..probes.volume import ArrayMismatch, State, Volume, checked
 from ..util.arrays import Array
-from ..util.typed_json import JsonError
+from ..util.typed_json import JsonError, from_json
+from .checks import check_manifest, check_scene
 from .exr import read_exr
 from .glb import TO_GLTF, Glb
-from .manifest import NAME, damaged_manifest, load_manifest
+from .manifest import NAME, damaged_manifest, manifest_json
 from .occluders import DynamicOccluders
-from .records import CharacterRecord, CloudRecord, FileName, InstanceRecord, SheetRecord, VolumeRecord
-from .scene_file import LIGHT_INDEX, check_scene
+from .records import CharacterRecord, CloudRecord, FileName, InstanceRecord, Manifest, SheetRecord, VolumeRecord
+from .scene_file import LIGHT_INDEX
 
 VOLUME_ARRAYS = ("values", "state", "offset", "visibility", "maps", "behind")
 REPAIRED = ("Y",)  # the channels of an atlas's mask of repaired texels
@@ -54,7 +55,11 @@ class BakeFolder:
     """
 
     def __init__(self, path: Path) -> None:
-        self.path, self.manifest = path, load_manifest(path)
+        try:
+            self.path, self.manifest = path, from_json(Manifest, manifest_json(path))
+            check_manifest(self.manifest)
+        except JsonError as error:
+            raise damaged_manifest(path, error) from error
 
     def file(self, name: str) -> Path:
         """Where a file or folder that the manifest names is."""

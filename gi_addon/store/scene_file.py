@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal, NotRequired, TypedDict
 
 import numpy as np
 
 from ..geometry.level import Instance, Level
 from ..geometry.mesh import Mesh
 from ..util.arrays import Array, members, unique_rows
-from ..util.typed_json import JsonError, JsonObject, from_json
-from .glb import SHAPES, TO_GLTF, Glb
+from ..util.typed_json import JsonObject
+from .glb import TO_GLTF, Glb
 from .records import InstanceRecord, LightmappedInstance
 
 LIGHT_INDEX = "_LIGHT_INDEX"  # a vertex's texel in the vertex lightmap, counted row by row
@@ -127,7 +126,7 @@ class SceneFile:
         users = [mesh for mesh in self._level.meshes if name in mesh.materials]
         carried = ["", *self._level.surfaces[name].uv_maps]
         used: list[str] = []
-        for texture in _textures(material):
+        for texture in texture_references(material):
             uv_map = carried[texture.get("texCoord", 0)]
             if all(mesh.render_uv == uv_map or uv_map not in mesh.uvs for mesh in users):
                 uv_map = ""
@@ -138,102 +137,10 @@ class SceneFile:
         return used or [""]
 
 
-def _textures(entry: JsonObject) -> Iterator[JsonObject]:
+def texture_references(entry: JsonObject) -> Iterator[JsonObject]:
     """A material's texture references; the base colour's comes first."""
     for key, value in sorted(entry.items(), key=lambda item: not item[0].startswith(("pbr", "baseColor"))):
         if key.endswith("Texture"):
             yield value
         elif isinstance(value, dict):
-            yield from _textures(value)
-
-
-class _Primitive(TypedDict):
-    attributes: dict[str, int]
-    indices: int
-    material: NotRequired[int]
-
-
-class _Mesh(TypedDict):
-    primitives: list[_Primitive]
-
-
-class _Node(TypedDict):
-    name: str
-    mesh: int
-    matrix: NotRequired[list[float]]
-
-
-class _Accessor(TypedDict):
-    bufferView: int
-    componentType: Literal[5125, 5126]
-    count: int
-    type: Literal["SCALAR", "VEC2", "VEC3", "VEC4"]
-
-
-class _BufferView(TypedDict):
-    byteOffset: int
-    byteLength: int
-
-
-class _Material(TypedDict):
-    name: str
-
-
-class _Texture(TypedDict):
-    source: NotRequired[int]
-
-
-class _Image(TypedDict):
-    bufferView: int
-
-
-class _Document(TypedDict, total=False):
-    """As much of it as readers rely on. glTF leaves out a table that is empty."""
-
-    nodes: list[_Node]
-    meshes: list[_Mesh]
-    accessors: list[_Accessor]
-    bufferViews: list[_BufferView]
-    materials: list[_Material]
-    textures: list[_Texture]
-    images: list[_Image]
-
-
-def check_scene(glb: Glb) -> None:
-    """Raises `JsonError` unless the tables are as `SceneFile` writes them, and refer to entries that exist."""
-    document = from_json(_Document, glb.document)
-    views, accessors = document.get("bufferViews", []), document.get("accessors", [])
-
-    def require(holds: object, *keys: str | int) -> None:
-        if not holds:
-            raise JsonError("does not match the rest of the file", *keys)
-
-    def within(table: str, *numbers: object) -> bool:
-        return all(number is None or number in range(len(glb.document.get(table, ()))) for number in numbers)
-
-    for number, view in enumerate(views):
-        require(0 <= view["byteOffset"] <= len(glb.binary) - view["byteLength"], "bufferViews", number)
-    for number, accessor in enumerate(accessors):
-        require(within("bufferViews", accessor["bufferView"]), "accessors", number, "bufferView")
-        size = 4 * accessor["count"] * (SHAPES.index(accessor["type"]) + 1)
-        require(0 < size == views[accessor["bufferView"]]["byteLength"], "accessors", number, "count")
-    for number, mesh in enumerate(document.get("meshes", ())):
-        for primitive in mesh["primitives"]:
-            attributes, keys = primitive["attributes"], ("meshes", number, "primitives")
-            require({"POSITION", "NORMAL", "TEXCOORD_0"} <= attributes.keys(), *keys)
-            require(within("accessors", primitive["indices"], *attributes.values()), *keys)
-            require(within("materials", primitive.get("material")), *keys)
-            counts = {accessors[used]["count"] for used in attributes.values()}
-            indices = glb.accessor(primitive["indices"])
-            require(len(counts) == 1 and indices.dtype.kind == "u" and len(indices) % 3 == 0, *keys)
-            require(indices.max() < min(counts), *keys)
-    for number, node in enumerate(document.get("nodes", ())):
-        require(within("meshes", node["mesh"]), "nodes", number, "mesh")
-        require("matrix" not in node or len(node["matrix"]) == 16, "nodes", number, "matrix")
-    for number, material in enumerate(glb.document.get("materials", ())):
-        used = [texture.get("index", -1) if isinstance(texture, dict) else -1 for texture in _textures(material)]
-        require(within("textures", *used), "materials", number)
-    for number, texture in enumerate(document.get("textures", ())):
-        require(within("images", texture.get("source")), "textures", number, "source")
-    for number, image in enumerate(document.get("images", ())):
-        require(within("bufferViews", image["bufferView"]), "images", number, "bufferView")
+            yield from texture_references(value)

@@ -11,7 +11,8 @@ from ..errors import InputError
 from ..settings.variants import Variant
 from ..util.typed_json import Json
 from .folder import variant_name
-from .manifest import NAME, load_manifest
+from .manifest import NAME
+from .reader import BakeFolder
 from .records import Manifest
 
 # These do not change the light, or are compared by themselves.
@@ -29,7 +30,7 @@ def next_turn(folder: Path, of_variant: bool) -> int:
     root, turns = (scene_folder(folder) if of_variant else None) or folder, [0]
     for path in (root / NAME, *root.glob(f"{variant_name('*')}/{NAME}")):
         with suppress(InputError):
-            turns.append(load_manifest(path.parent).turn or 0)
+            turns.append(BakeFolder(path.parent).manifest.turn or 0)
     return max(turns) + 1
 
 
@@ -53,7 +54,7 @@ def differences(scene: Manifest, variant: Manifest) -> list[str]:
     if behind != "scene" and defined and (set(defined["show"]), set(defined["hide"])) != (set(own.show), set(own.hide)):
         found.append("the collections that the variant shows and hides")
     if not found and behind and _same_blender(scene, variant):
-        # The newer bake knows the older one's digest as it was by then, even the objects that it lacks itself.
+        # Each bake records digests of the scene and of every variant, so these cover objects that only one shows.
         name = "" if behind == "scene" else own.name
         digests = {manifest.fingerprint.get("levels", {}).get(name) for manifest in (scene, variant)} - {None}
         found += ["objects or materials"] * (len(digests) > 1)
