@@ -1,2 +1,0 @@
-# TEMPORARY(probes): use probes.sky
-from ..probes.sky import SKY_DIRECTIONS, Sky, Sun  # noqa: F401
