@@ -15,7 +15,8 @@ def register() -> None:
     from .operators import command
 
     with ExitStack() as stack:
-        for module in (properties, session, operators, panels):
+        # The session comes last, so that it ends a running job while that job's operator is still registered.
+        for module in (properties, operators, panels, session):
             module.register()
             stack.callback(module.unregister)
         handle = bpy.utils.register_cli_command("gi_bake", command.run)
