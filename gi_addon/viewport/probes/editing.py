@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...geometry.rays import Rays
-from ...probes import edits, leaks
+from ...probes import edits, leaks, overlap
 from ...probes.volume import State, Volume
 from ...util.arrays import Array
 
@@ -53,7 +53,7 @@ def apply(baked: Sequence[Volume], flags: Sequence[Array], rays: LazyRays) -> li
     if not baked:
         return []
     edited = [_apply(volume, own, rays) for volume, own in zip(baked, flags, strict=True)]
-    marked = leaks.with_fallback(edited, flags)
+    marked = overlap.with_fallback(edited, flags)
     return [old if old.fallback == new.fallback else new for old, new in zip(edited, marked, strict=True)]
 
 
