@@ -25,7 +25,7 @@ _LAP = 192  # frames
 
 
 def add_walker() -> None:
-    """A skinned figure that walks in a circle."""
+    """A skinned character that walks in a circle."""
     bpy.ops.object.armature_add(enter_editmode=True)
     rig = bpy.context.object
     rig.name = "Walker"

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from distributed import Client
 
+_PATIENCE = 120  # seconds for the scheduler or the workers to start
 _LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 
@@ -20,8 +21,10 @@ class Cluster(ExitStack):
         self._workers: dict[str, subprocess.Popen[bytes]] = {}
         note = folder / "scheduler.json"
         scheduler = self._start("scheduler", "--port", "0", "--scheduler-file", str(note))
+        deadline = time.monotonic() + _PATIENCE
         while not (note.exists() and note.read_text().endswith("}")):
-            if scheduler.poll() is not None:
+            if scheduler.poll() is not None or time.monotonic() > deadline:
+                self.close()
                 raise RuntimeError((folder / "dask.log").read_text())
             time.sleep(0.05)
         self.address = json.loads(note.read_bytes())["address"]
@@ -32,7 +35,7 @@ class Cluster(ExitStack):
             flags = ["--name", name, "--nthreads", "1", "--no-nanny", "--memory-limit", "0"]
             self._workers[name] = self._start("worker", self.address, *flags)
         with Client(self.address, set_as_default=False) as client:
-            client.wait_for_workers(len(self._workers), timeout=120)
+            client.wait_for_workers(len(self._workers), timeout=_PATIENCE)
 
     def kill(self, *names: str) -> None:
         for name in names:

@@ -72,29 +72,29 @@ def test_vertices_of_equal_light_keep_their_order():
     assert (cluster_order(features[::2]) == np.arange(2048)).all()
 
 
-def test_levels_do_not_shadow_each_other(bake):
+def test_lods_do_not_shadow_each_other(bake):
     build.sun()
     build.plane(size=(12, 6), location=(0, 0, -2))
-    for level, size in enumerate((1, 2, 3)):
-        build.box(f"Rock_LOD{level}", size)
+    for lod, size in enumerate((1, 2, 3)):
+        build.box(f"Rock_LOD{lod}", size)
     by_hand = [build.box(name, size, (4, 0, 0)) for name, size in (("Fine", 1), ("Coarse", 2))]
-    for level, obj in enumerate(by_hand):
-        obj.gi_baker.lod_group, obj.gi_baker.lod_level = "Crate", level
+    for lod, obj in enumerate(by_hand):
+        obj.gi_baker.lod_group, obj.gi_baker.lod_level = "Crate", lod
     result = bake(bounces=0)
-    tops = [result.at((0, 0, 2), f"Rock_LOD{level}") for level in range(3)]
+    tops = [result.at((0, 0, 2), f"Rock_LOD{lod}") for lod in range(3)]
     assert [*tops, result.at((4, 0, 2), "Fine"), result.at((4, 0, 2), "Coarse")] == approx([1] * 5, rel=0.01)
     assert result.at([(0, 0, -2), (0.8, 0, -2), (4, 0, -2), (4.8, 0, -2)], "Floor") == approx([0, 1, 0, 1], abs=0.01)
     assert (result.entry("Coarse")["lod_group"], result.entry("Coarse")["lod"]) == ("Crate", 1)
 
 
-def test_a_short_group_still_shadows_a_longer_ones_coarsest_level(bake):
+def test_a_short_group_still_shadows_a_longer_ones_coarsest_lod(bake):
     build.sun()
-    for level in range(3):
-        build.plane(f"Ground_LOD{level}", 4)
-    for level in range(2):
-        build.plane(f"Roof_LOD{level}", 2, (0, 0, 1))
+    for lod in range(3):
+        build.plane(f"Ground_LOD{lod}", 4)
+    for lod in range(2):
+        build.plane(f"Roof_LOD{lod}", 2, (0, 0, 1))
     result = bake(bounces=0)
-    assert [result.at((0, 0, 0), f"Ground_LOD{level}") for level in range(3)] == approx([0] * 3, abs=0.01)
+    assert [result.at((0, 0, 0), f"Ground_LOD{lod}") for lod in range(3)] == approx([0] * 3, abs=0.01)
 
 
 def test_lod_names(scene):
@@ -102,8 +102,8 @@ def test_lod_names(scene):
     for name in names:
         build.plane(name)
     build.plane("Trunk", parent=build.link("Tree_LOD2", None))
-    levels = {i.name: (i.lod_group, i.lod_level) for i in plan_open_scene({}).level.instances}
-    assert [levels[name] for name in [*names, "Trunk"]] == [
+    found = {i.name: (i.lod_group, i.lod_level) for i in plan_open_scene({}).level.instances}
+    assert [found[name] for name in [*names, "Trunk"]] == [
         *[("Tree", 0), ("Tree", 2), ("LOD", 0), ("LOD", 1), ("Wall", 0), ("wall", 0), ("", 0), ("", 0), ("Tree", 1)]
     ]
 
