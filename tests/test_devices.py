@@ -8,7 +8,7 @@ from support import build
 
 from gi_addon import InputError
 from gi_addon.cycles.devices import Gpu, choose_gpus, needs_osl
-from gi_addon.jobs.process import ticked_gpus
+from gi_addon.jobs.job import ticked_gpus
 from gi_addon.settings.schema import BakeSettings
 
 CARDS = "RTX 4090", "RTX 3060"

@@ -12,7 +12,7 @@ from support.baking import bake_open_scene, plan_open_scene
 
 import gi_addon
 from gi_addon import InputError
-from gi_addon.baking.preparing import disk_bytes, file_names, prepare_folder
+from gi_addon.baking.pipeline import disk_bytes, file_names, prepare_folder
 from gi_addon.store.folder import StagedBake
 from gi_addon.util import cache
 from gi_addon.util.cache import Cache

@@ -1,7 +1,6 @@
 """Everything that is decided before light is traced."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from ..atlas.layout import Layout
 from ..cycles.devices import Device
@@ -18,7 +17,6 @@ from ..store.reader import BakeFolder
 from ..store.records import Fingerprint, LeftOut
 from ..transport.passes import Passes
 from ..util.cache import Cache
-from ..util.typed_json import Json, to_json
 
 # Pixels that are traced and filtered together, unless one atlas is larger. More need fewer requests, and more memory.
 CHUNK = 2**22
@@ -42,7 +40,6 @@ class Plan:
     previous: BakeFolder | None = None  # whose light is kept in part
     only: tuple[str, ...] = ()  # the objects, volumes and clouds to trace, if the others keep their light
     allow_scripts: bool = False
-    blockers: Any = None  # TEMPORARY(lead): use context.sampler.rays
 
     @property
     def level(self) -> Level:
@@ -73,9 +70,6 @@ class Plan:
         """With the settings' paths, or so many."""
         bake = replace(self.settings.bake, samples=samples or self.settings.samples)
         return Passes.of(replace(self.settings, bake=bake), self.level, self.channels, self.needs)
-
-    def report(self) -> Json:  # TEMPORARY(lead): use check_report()
-        return to_json(self.check_report())
 
     def check_report(self) -> CheckReport:
         return CheckReport(
@@ -110,9 +104,3 @@ def lamp_records(level: Level, channels: dict[str, int]) -> tuple[LampRecord, ..
         )
         for lamp in level.lamps
     )
-
-
-def make_plan(*arguments, **more):  # type: ignore[no-untyped-def]  # TEMPORARY(lead): use planning.make_plan
-    from .planning import make_plan
-
-    return make_plan(*arguments, **more)

@@ -91,9 +91,3 @@ def hold_nearest(volume: Volume) -> Volume:
     values = volume.values.copy()
     values[idle] = values[grid.number(cells.reshape(3, -1).T[idle, ::-1])]
     return replace(volume, values=values)
-
-
-def with_fallback(volumes: Sequence[Volume], flags: Sequence[Array]) -> list[Volume]:
-    from . import overlap  # TEMPORARY(probes): use overlap.with_fallback
-
-    return overlap.with_fallback(volumes, flags)
