@@ -2,6 +2,8 @@
 
 import bpy
 
+from ..gi_addon.encodings.layers import needs_of
+from ..gi_addon.encodings.layers.field import Need
 from ..gi_addon.settings.option import CONFIG_ONLY, options
 from ..gi_addon.settings.schema import TABLES
 from ..gi_addon.ui import session
@@ -11,7 +13,7 @@ _LABELS = {"bake": "Light Paths"}
 # When a setting has any effect, given its table's property group.
 _MATTERS = {
     "bake.bounce_multiplier": lambda bake: not bake.use_bounces or bake.bounces > 0,
-    "lightmaps.ao_distance": lambda lightmaps: bool(lightmaps.layers & {"ao", "ao_directional"}),
+    "lightmaps.ao_distance": lambda lightmaps: Need.AO in needs_of(lightmaps.layers),
 }
 
 

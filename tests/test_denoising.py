@@ -11,6 +11,8 @@ from gi_addon.lightmaps.adjustment import STEPS
 from gi_addon.lightmaps.bilateral import variance_of_neighbours
 from gi_addon.lightmaps.denoising import Denoiser
 
+pytestmark = pytest.mark.bpy
+
 SIDE = 48
 Y, X = np.indices((SIDE, 2 * SIDE)).reshape(2, -1)
 LEFT = X < SIDE

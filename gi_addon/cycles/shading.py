@@ -1,4 +1,7 @@
-"""Rewrite the worker's materials for the bake's sake."""
+"""Rewrite the worker's materials for the bake's sake.
+
+They are otherwise traced as they are: diffuse-only copies would be quicker, but lose all that gloss and metal bounce.
+"""
 
 from typing import Any
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..encodings.layers import LAYERS, dominant
-from ..encodings.layers.field import Shading
+from ..encodings.layers import LAYERS, best_for_shading, dominant
+from ..encodings.layers.field import Need, Shading
 from ..encodings.probes import Encoding, occlusion, sh2, specular
 from ..errors import InputError
 from ..geometry.mesh import transform_normals, transform_points
@@ -137,7 +137,7 @@ class Bake:
         if source.kind is SourceKind.CAPSULES:
             return self.occluders.of_character(source.name, points)
         total = np.tile(OPEN, (len(points), 1))
-        layer = next((layer for layer in ("ao_directional", "ao") if layer in self.layers), None)
+        layer = best_for_shading(self.layers, Need.AO)
         if name is not None and layer:
             total = self.read(layer, *self.locate(points, normal, name))
             total = np.pad(total, ((0, 0), (4 - total.shape[1], 0)))

@@ -6,12 +6,12 @@ from typing import Literal, cast
 
 import numpy as np
 
+from ..settings.schema import LampMode
 from ..util.arrays import Array, unit
 from ..util.memo import digest
 from .mesh import Mesh, transform_points
 
 LampType = Literal["sun", "point", "spot", "area"]
-LampMode = Literal["baked", "indirect", "shadowmask", "ignore"]
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,6 @@
-"""Order vertex light so that each 4×4 block of a texture holds similar values, which BC6H then keeps.
+"""Order vertex light so that each 4×4 block of a texture holds similar values.
+
+BC6H gives a block only a line or two of colours, which cannot hold sixteen unrelated vertices.
 
 The idea is from Kozlov and Gridnev, "Enabling Real-Time Light Baking Workflows in Saber Engine with AMD Radeon Rays
 Library".

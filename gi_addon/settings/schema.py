@@ -236,7 +236,7 @@ class ObjectRule:
     cast: bool | None = option(None, bool, "Cast", "Whether the object blocks and bounces light")
     keep_uvs: bool | None = option(None, bool, "Keep UVs", "Whether its hand-made lightmap UVs are kept")
     lod_group: str | None = option(
-        None, str, "LOD Group", "Objects that share this name are levels of one model; empty goes by object names"
+        None, str, "LOD Group", "Objects that share this name are LODs of one model; empty goes by object names"
     )
     lod_level: int | None = option(
         None, int, "LOD Level", "The object's level in its LOD group; 0 is the finest", low=0, high=31, suggested=0

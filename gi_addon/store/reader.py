@@ -67,9 +67,9 @@ class BakeFolder:
             raise InputError(f"{self.path / NAME} names {name!r}, which is outside the bake; bake again")
         return path
 
-    def existing_file(self, name: FileName) -> Path:
+    def existing_file(self, name: FileName, advice: str = "bake again") -> Path:
         if not (path := self.file(name)).is_file():
-            raise self._damaged(f"{name} is missing")
+            raise self._damaged(f"{name} is missing", advice)
         return path
 
     def baked_variants(self) -> dict[str, Path]:
@@ -240,8 +240,8 @@ class BakeFolder:
         except ArrayMismatch as error:
             raise self._damaged(f"{name}: {error}") from error
 
-    def _damaged(self, cause: str) -> InputError:
-        return InputError(f"The bake in {self.path} is damaged ({cause}); bake again")
+    def _damaged(self, cause: str, advice: str = "bake again") -> InputError:
+        return InputError(f"The bake in {self.path} is damaged ({cause}); {advice}")
 
     def _damaged_key(self, problem: str, *keys: str | int) -> InputError:
         return damaged_manifest(self.path, JsonError(problem, *keys))

@@ -147,7 +147,7 @@ class BakeWriter:
 
     def keep_file(self, earlier: BakeFolder, name: FileName) -> FileName:
         # After a kill in mid-swap the files lie deeper, under the same names.
-        source = earlier.existing_file(name)
+        source = earlier.existing_file(name, "bake everything again")
         own = SCENE if name == earlier.manifest.scene else FileName(f"{source.parent.name}/{source.name}")
         shutil.copyfile(source, self._path(own))
         return own

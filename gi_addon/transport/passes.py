@@ -1,4 +1,7 @@
-"""The passes that make up a bake's light: which lamps are on in each, and what is measured."""
+"""The passes that make up a bake's light: which lamps are on in each, and what is measured.
+
+Direct light is a pass of its own, so that the filter can keep its shadows sharp while it smooths the bounces.
+"""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
