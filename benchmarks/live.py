@@ -9,9 +9,10 @@ import bpy
 import numpy as np
 
 from gi_addon.decode.decoder import Bake
-from gi_addon.editing.link import Link, View, ViewState
+from gi_addon.editing.link import Link
 from gi_addon.geometry.rays import Rays
 from gi_addon.geometry.triangles import interpolate
+from gi_addon.jobs.live import View, ViewState
 from gi_addon.jobs.tasks import SceneFile
 from gi_addon.lightmaps.pixels import bilinear_taps
 from gi_addon.scene import loading, properties

@@ -113,7 +113,7 @@ def rearrange():
 
 def error(live, reference, name):
     """The mean absolute difference over an object's surface, as a share of the mean light there."""
-    entry = [entry["name"] for entry in reference.entries].index(name)
+    entry = [instance.name for instance in reference.instances].index(name)
     rows = np.repeat(np.flatnonzero(reference.surfaces.entry == entry), 300)
     weights = np.random.default_rng(0).dirichlet((1, 1, 1), len(rows))
     ours, theirs = (bake.read("irradiance", rows, weights) for bake in (live, reference))

@@ -7,6 +7,7 @@ from mathutils import Euler
 from support import build
 from support.baking import bake_open_scene, line
 
+from gi_addon.decode.sources import LightSource
 from gi_addon.encodings.probes import ENCODINGS
 from gi_addon.encodings.probes.directions import AXES, spiral
 from gi_addon.probes import edits
@@ -147,7 +148,9 @@ def test_a_sealed_room_stays_dark_up_to_its_walls(scene, bake, shift):
     points = np.clip(points + 0.01 * normals - shift, -half, half) + shift - 0.01 * normals
     # Askew to the grid, the very tip of a corner can slip between a map's rays.
     for name, share in (("v", 1), ("turned", 0.995)):
-        assert (result.decoder.probe_light(f"volume:{name}", points, normals).max(axis=1) < 0.03).mean() >= share
+        assert (
+            result.decoder.probe_light(LightSource.parse(f"volume:{name}"), points, normals).max(axis=1) < 0.03
+        ).mean() >= share
         # Nor does its darkness get out.
         assert result.at(np.add(shift, (0, 0, 1.31)), source=f"volume:{name}") > 0.85 * (1 + SUN[2])
 
@@ -164,7 +167,10 @@ def test_a_round_room_stays_dark_and_a_curtain_is_not_blotched(scene, bake):
     volumes = [volume(size=(6, 6, 6), resolution=(6, 6, 6)), volume("cloth", (8, 0, 0), (3, 3, 2), (3, 3, 2))]
     result = bake(volumes=volumes, enabled=False, bounces=0)
     inwards = spiral(2000)
-    assert result.decoder.probe_light("volume:v", (0.1, 0.2, 0.3) - 1.96 * inwards, inwards).max() < 0.03
+    assert (
+        result.decoder.probe_light(LightSource.parse("volume:v"), (0.1, 0.2, 0.3) - 1.96 * inwards, inwards).max()
+        < 0.03
+    )
     x = np.linspace(7, 9, 300)
     on_cloth = np.column_stack([x, 0 * x, 0.05 * np.sin(25 * x)])
     # Folds get the light of both sides. Where they hide the probes in front, the shade alone is left: 0.2.

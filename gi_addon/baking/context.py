@@ -10,7 +10,7 @@ from ..progress import Progress
 from ..scene.materials import export_materials
 from ..store.glb import Glb
 from ..store.keeping import KeptLightmaps
-from ..store.scene_file import SceneFile
+from ..store.scene_file import SceneGlb
 from ..store.writer import BakeWriter
 from .plan import Plan
 from .reuse import PreviousBake
@@ -22,7 +22,7 @@ class BakeContext:
     progress: Progress
     out: BakeWriter
     sampler: LevelSampler
-    scene_file: SceneFile  # which products add their instances to
+    scene_file: SceneGlb  # which products add their instances to
     previous: PreviousBake | None = None  # with Bake Selected
     kept_lightmaps: KeptLightmaps | None = None  # with Bake Probes
 
@@ -38,7 +38,7 @@ class BakeContext:
             path = Path(scratch) / "materials.glb"
             names = export_materials(plan.snapshot, path)
             plan.cache.reserve(path.stat().st_size)
-            scene_file = SceneFile(plan.level, Glb.read(path), names, sampler.tangents)
+            scene_file = SceneGlb(plan.level, Glb.read(path), names, sampler.tangents)
         return BakeContext(plan, progress, out, sampler, scene_file, previous, kept)
 
     def is_kept(self, instance: int) -> bool:

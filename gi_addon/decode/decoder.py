@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -26,7 +25,6 @@ from ..store.reader import BakeFolder
 from ..store.records import LightmappedInstance
 from ..store.scene_file import LIGHT_INDEX
 from ..util.arrays import Array, unit
-from ..util.typed_json import to_json
 from .queries import Query
 from .sources import LightSource, SourceKind
 
@@ -61,14 +59,6 @@ class Bake:
         self._pixels: dict[str, Array] = {}
         parts = [_NO_SURFACES, *(part for number in range(len(self.instances)) for part in self._triangles(number))]
         self.surfaces = Surfaces(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Surfaces)))
-
-    @cached_property
-    def manifest(self) -> dict[str, Any]:  # TEMPORARY(store): use folder.manifest
-        return to_json(self.folder.manifest)
-
-    @cached_property
-    def entries(self) -> list[dict[str, Any]]:  # TEMPORARY(store): use instances
-        return to_json(self.instances)
 
     @cached_property
     def sources(self) -> dict[str, LightSource]:
@@ -120,7 +110,6 @@ class Bake:
         def shade(encoding: Encoding, values: Array) -> Array:
             return specular.ambient(encoding, values, normal, *gloss) if gloss else encoding.decode(values, normal)
 
-        source = LightSource.parse(str(source))  # TEMPORARY(store): pass probe_light a decode.sources.LightSource
         if source.kind is SourceKind.VOLUMES:
             return sample_all(list(self.volumes.values()), points, normal, shade)
         if source.kind is SourceKind.VOLUME:

@@ -3,32 +3,15 @@
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypedDict
 
 import bpy
 
-from ..jobs.live import LiveSession
+from ..jobs.live import LiveSession, ViewState
 from ..jobs.tasks import SceneFile
 from .watching import Watcher
 
 # Seconds without an edit before the file is copied again. Less shows the edit sooner, and wastes more copies.
 _IDLE = 1.0
-
-
-class View(TypedDict):
-    """A viewport's camera."""
-
-    view: list[list[float]]  # (4, 4) rows
-    projection: list[list[float]]
-    size: list[int]  # width and height in pixels
-    hidden: list[str]  # the objects that it does not draw
-
-
-class ViewState(TypedDict, total=False):
-    """What the worker lights first, and whether it goes on to the rest."""
-
-    views: list[View]
-    whole: bool
 
 
 class Link:

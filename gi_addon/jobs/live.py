@@ -6,6 +6,7 @@ Both ways there are only JSON lines and plain arrays, in the worker's private fo
 import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import TypedDict
 
 import numpy as np
 
@@ -16,6 +17,22 @@ from .job import Job
 from .tasks import LiveTask, SceneFile
 
 INBOX, BAKE = "inbox.jsonl", "bake"
+
+
+class View(TypedDict):
+    """A viewport's camera."""
+
+    view: list[list[float]]  # OpenGL's 4×4 matrices, by rows
+    projection: list[list[float]]
+    size: list[int]  # width and height in pixels
+    hidden: list[str]  # the objects that it does not draw
+
+
+class ViewState(TypedDict, total=False):
+    """What the worker lights first, and whether it goes on to the rest."""
+
+    views: list[View]
+    whole: bool
 
 
 def light_name(number: int) -> str:

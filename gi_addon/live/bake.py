@@ -16,6 +16,7 @@ from ..baking.products.vertices import Vertices
 from ..encodings.layers.field import LightField
 from ..errors import InputError
 from ..geometry.patches import Patches
+from ..jobs.live import View
 from ..lightmaps.pipeline import Pipeline
 from ..lightmaps.sampler import LevelSampler
 from ..progress import Progress
@@ -28,7 +29,7 @@ from .lightmap import FINER, LiveLightmap, Pixels
 from .pacing import PacedBackend
 from .schedule import ProgressiveSchedule
 from .vertices import RUN, LiveVertices
-from .visibility import View, ViewHits, ViewRays
+from .visibility import ViewHits, ViewRays
 
 _FIRST_RAYS, _LATER_RAYS = 2**16, 2**19  # few answer an edit soon, and more then find the small things in view
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TypedDict
 
 import numpy as np
 
@@ -10,18 +9,12 @@ from ..atlas.layout import Layout
 from ..geometry.level import Level
 from ..geometry.mesh import transform_points
 from ..geometry.rays import Rays
+from ..jobs.live import View
 from ..lightmaps.pixels import first_pixels
 from ..util.arrays import Array, length, unit
 
 _LAYERS = 6  # of glass and leaves that a ray looks through
 _REACH = 24  # texels around a hit, at most, that one ray stands for
-
-
-class View(TypedDict):
-    view: list[list[float]]  # OpenGL's 4×4 matrices
-    projection: list[list[float]]
-    size: list[int]  # in pixels
-    hidden: list[str]  # objects
 
 
 @dataclass(frozen=True)

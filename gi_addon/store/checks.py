@@ -107,7 +107,7 @@ class _Document(TypedDict, total=False):
 
 
 def check_scene(glb: Glb) -> None:
-    """The tables must be as `SceneFile` writes them, and refer to entries that exist."""
+    """The tables must be as `SceneGlb` writes them, and refer to entries that exist."""
     document = from_json(_Document, glb.document)
     views, accessors = document.get("bufferViews", []), document.get("accessors", [])
 

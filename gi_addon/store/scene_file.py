@@ -26,7 +26,7 @@ class Geometry:
     corners: list[Array]
 
 
-class SceneFile:
+class SceneGlb:
     """Starts from Blender's export of the materials, and adds geometry straight from arrays.
 
     That keeps UVs, normals and tangents exactly those for which light was measured.

@@ -74,7 +74,7 @@ class BakeWriter:
         )
 
     def scene(self, glb: Glb) -> FileName:
-        """`SceneFile` builds it, and gives the records of its instances."""
+        """`SceneGlb` builds it, and gives the records of its instances."""
         glb.write(self._path(SCENE))
         return SCENE
 

@@ -4,8 +4,9 @@ from functools import partial
 
 import bpy
 
-from ..editing.link import Link, View, ViewState
+from ..editing.link import Link
 from ..errors import BakeError
+from ..jobs.live import View, ViewState
 from .previews import Previews, is_covered
 from .running import one_line, save_copy, starting
 from .windows import Timer, redraw_sidebars
@@ -13,7 +14,9 @@ from .windows import Timer, redraw_sidebars
 _TICK = 0.05  # seconds between exchanges: shorter answers an edit sooner, and takes more of the window's time
 
 
-class LiveBake:
+class LiveRunner:
+    """Starts and stops the live bake, and carries its light to the preview."""
+
     def __init__(self, previews: Previews) -> None:
         self.link: Link | None = None
         self.error = ""  # why it has stopped

@@ -12,7 +12,7 @@ from ..viewer.process import Viewer
 from ..viewport import backdrop, shaders
 from ..viewport.probes import drawing
 from .folders import Outputs
-from .live import LiveBake
+from .live import LiveRunner
 from .previews import Previews
 from .probes import ProbeOverlay
 from .running import JobRunner
@@ -29,7 +29,7 @@ class AddonSession:
         self.jobs = JobRunner(self.outputs)
         self.previews = Previews(self.outputs)
         self.probes = ProbeOverlay(self.previews)
-        self.live = LiveBake(self.previews)
+        self.live = LiveRunner(self.previews)
         self.enum_items: dict[str, list[EnumItem]] = {}  # Blender keeps no reference to the strings of a dynamic enum
         self._viewer: Viewer | None = None
         self._handlers = ExitStack()

@@ -52,7 +52,7 @@ def save(path):
 class Result:
     def __init__(self, folder):
         self.folder, self.decoder = Path(folder), Bake(Path(folder))
-        self.manifest = self.decoder.manifest
+        self.manifest = json.loads((self.folder / "manifest.json").read_text(encoding="utf-8"))
 
     def rgb(self, points, name=None, source="irradiance", **more):
         """One row per point, or one row alone for one point. Keyword values may be given per point."""
@@ -80,7 +80,7 @@ class Result:
     def triangles(self, name):
         """World corners and texel coordinates."""
         surfaces = self.decoder.surfaces
-        rows = np.array([entry["name"] == name for entry in self.decoder.entries])[surfaces.entry]
+        rows = np.array([instance.name == name for instance in self.decoder.instances])[surfaces.entry]
         return surfaces.corners[rows], surfaces.lookup[rows]
 
     def density(self, name):
