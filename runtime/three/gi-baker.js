@@ -139,14 +139,14 @@ class Bake extends Group {
     const { sky, suns = [], direct = true } = atmosphere ?? {};
     const toWorld = this.fromWorld.clone().invert();
     const colors = typeof sky === 'function'
-      ? (way) => sky(new Vector3(...way).transformDirection(toWorld)).toArray()
+      ? (direction) => sky(new Vector3(...direction).transformDirection(toWorld)).toArray()
       : sky && [sky.zenith, sky.horizon, sky.ground].map((color) => color.toArray());
-    const beams = suns.map((sun) => ({
+    const bakeSuns = suns.map((sun) => ({
       direction: [...sun.getWorldPosition(new Vector3()).sub(sun.target.getWorldPosition(new Vector3())).transformDirection(this.fromWorld)],
       color: sun.color.toArray().map((value) => (value * sun.intensity) / Math.PI),
     }));
     for (const volume of this.volumes.filter(({ transfer }) => transfer)) {
-      if (atmosphere) volume.transfer.relight(colors, beams.map((beam) => ({ ...beam, direct: direct && volume.direct })));
+      if (atmosphere) volume.transfer.relight(colors, bakeSuns.map((sun) => ({ ...sun, direct: direct && volume.direct })));
       showRelit(volume, atmosphere);
     }
   }

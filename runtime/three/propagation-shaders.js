@@ -1,5 +1,5 @@
 // The passes of a light propagation volume. A grid lies in a 2D texture with its slices one above another, and
-// its terms, ways or faces side by side. Box space is the volume's own, from its lowest corner.
+// its terms, directions or faces side by side. Box space is the volume's own, from its lowest corner.
 
 export const GRID = `
   struct GiCascade { vec3 cell; ivec3 offset; int depth; };  // depth is its first slice of giBlockers
@@ -32,12 +32,12 @@ export const GRID = `
     return min(room.x, min(room.y, room.z));
   }`;
 
-const WAYS = `
+const DIRECTIONS = `
   uniform GiCascade cascade;
-  vec3 wayOf(int way) {
+  vec3 directionOf(int direction) {
     vec3 cosines = vec3(0.2958759);
-    cosines[way % 3] = 0.9082483;
-    return cosines * vec3(1 - 2 * ((ivec3(way / 3) >> ivec3(0, 1, 2)) & 1));
+    cosines[direction % 3] = 0.9082483;
+    return cosines * vec3(1 - 2 * ((ivec3(direction / 3) >> ivec3(0, 1, 2)) & 1));
   }
   ivec3 cellOf(ivec2 texel) { return ivec3(texel.x % giCount.x, texel.y % giCount.y, texel.y / giCount.y); }`;
 
@@ -56,9 +56,9 @@ export const SHADOW_MAP = {
     layout(location = 0) out vec4 place; layout(location = 1) out vec4 facing; layout(location = 2) out vec4 flux;
     void main() {
       vec4 albedo = texture(map, mapUv);
-      vec3 normal = normalize(cross(dFdx(seen), dFdy(seen))), way = normalize(seen);
+      vec3 normal = normalize(cross(dFdx(seen), dFdy(seen))), direction = normalize(seen);
       if (albedo.a < cutoff) discard;
-      float share = isOrthographic ? 1.0 : pow(-way.z, 3.0) * smoothstep(cone.x, cone.y, dot(way, axis));
+      float share = isOrthographic ? 1.0 : pow(-direction.z, 3.0) * smoothstep(cone.x, cone.y, dot(direction, axis));
       place = vec4((toBox * vec4(seen, 1.0)).xyz, 1.0);
       facing = vec4(normalize(mat3(toBox) * normal), 1.0);
       flux = vec4(power * color * albedo.rgb * share, 1.0);
@@ -91,15 +91,15 @@ export const INJECT = {
   fragmentShader: 'flat in vec3 term; out vec4 result; void main() { result = vec4(term, 0.0); }',
 };
 
-/** One step: each cell takes what its three upstream neighbours send along each of 24 ways. */
+/** One step: each cell takes what its three upstream neighbours send along each of 24 directions. */
 export const PROPAGATE = {
   vertexShader: COVER,
-  fragmentShader: `${GRID} ${WAYS}
+  fragmentShader: `${GRID} ${DIRECTIONS}
     uniform sampler2D sources, before, coarser; uniform ivec3 shift, coarserOffset; out vec4 result;
     void main() {
-      int way = int(gl_FragCoord.x) / giCount.x;
+      int direction = int(gl_FragCoord.x) / giCount.x;
       ivec3 cell = cellOf(ivec2(gl_FragCoord.xy));
-      vec3 along = wayOf(way), flow = abs(along) * cascade.cell.z / cascade.cell;
+      vec3 along = directionOf(direction), flow = abs(along) * cascade.cell.z / cascade.cell;
       vec3 x = texelFetch(sources, giTexel(cell, 1), 0).rgb, y = texelFetch(sources, giTexel(cell, 2), 0).rgb;
       vec3 z = texelFetch(sources, giTexel(cell, 3), 0).rgb, flux = texelFetch(sources, giTexel(cell, 0), 0).rgb;
       vec3 sum = max(x * along.x + y * along.y + z * along.z, 0.0) + max(flux - sqrt(x * x + y * y + z * z), 0.0) / 4.0;
@@ -108,23 +108,23 @@ export const PROPAGATE = {
         from[axis] -= int(sign(along[axis]));
         if (giCuts(cascade, max(min(from, cell) + cascade.offset, 0))[axis] > 0.0) continue;
         ivec3 beyond = (from + cascade.offset + 1) / 2 - coarserOffset;
-        if (giWithin(from) && giWithin(from + shift)) sum += flow[axis] * texelFetch(before, giTexel(from + shift, way), 0).rgb;
-        else if (cascade.depth > 0 && giWithin(beyond)) sum += flow[axis] * texelFetch(coarser, giTexel(beyond, way), 0).rgb;
+        if (giWithin(from) && giWithin(from + shift)) sum += flow[axis] * texelFetch(before, giTexel(from + shift, direction), 0).rgb;
+        else if (cascade.depth > 0 && giWithin(beyond)) sum += flow[axis] * texelFetch(coarser, giTexel(beyond, direction), 0).rgb;
       }
       result = vec4(sum / (flow.x + flow.y + flow.z), 1.0);
     }`,
 };
 
-/** The ways become an ambient cube, blended over the last frame's. */
+/** The directions become an ambient cube, blended over the last frame's. */
 export const GATHER = {
   vertexShader: COVER,
-  fragmentShader: `${GRID} ${WAYS} uniform sampler2D before; uniform float blend; out vec4 result;
+  fragmentShader: `${GRID} ${DIRECTIONS} uniform sampler2D before; uniform float blend; out vec4 result;
     void main() {
       int face = int(gl_FragCoord.x) / giCount.x % 6;
       ivec3 cell = cellOf(ivec2(gl_FragCoord.xy));
       vec3 sum = vec3(0.0);
-      for (int way = 0; way < 24; way++) {
-        sum += max(wayOf(way)[face / 2] * float(2 * (face % 2) - 1), 0.0) * texelFetch(before, giTexel(cell, way), 0).rgb;
+      for (int direction = 0; direction < 24; direction++) {
+        sum += max(directionOf(direction)[face / 2] * float(2 * (face % 2) - 1), 0.0) * texelFetch(before, giTexel(cell, direction), 0).rgb;
       }
       result = vec4(sum / 6.0, blend);
     }`,
@@ -142,7 +142,7 @@ export const bounce = (cascades) => `${GRID}
     for (int level = 0; level < ${cascades}; level++) {
       float depth = giDepth(giCascades[level], position), share = clamp(level == 0 ? 2.0 * depth : (depth - 1.0) / 3.0, 0.0, 1.0);
       if (share == 0.0) continue;
-      // From this high, a curved surface no longer cuts the ways between the eight cells, which would show as tiles.
+      // From this high, a curved surface no longer cuts the links between the eight cells, which would show as tiles.
       vec3 lifted = position + 0.8 * surface * dot(along, giCascades[level].cell) * curved;
       vec3 at = giOwnSide(giCascades[level], lifted, surface), sum = vec3(0.0);
       float slice = min(floor(at.z), float(giCount.z - 2));

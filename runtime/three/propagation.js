@@ -3,7 +3,7 @@
 import * as THREE from 'three';
 import { GATHER, INJECT, PROPAGATE, SHADOW_MAP, bounce } from './propagation-shaders.js';
 
-const FACES = [[1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0], [0, 0, 1], [0, 0, -1]].map((way) => new THREE.Vector3(...way));
+const FACES = [[1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0], [0, 0, 1], [0, 0, -1]].map((direction) => new THREE.Vector3(...direction));
 const WHITE = Object.assign(new THREE.DataTexture(new Uint8Array(4).fill(255)), { needsUpdate: true });
 const ADDING = { blending: THREE.CustomBlending, blendSrc: THREE.OneFactor, blendDst: THREE.OneFactor };
 const FADING = { blending: THREE.CustomBlending, blendSrc: THREE.SrcAlphaFactor, blendDst: THREE.OneMinusSrcAlphaFactor };
@@ -27,7 +27,7 @@ export class Propagation {
     this.cascades = Array.from({ length: volume.cascades }, (_, level) => {
       const cascade = { cell: sides.clone().divide(resolution).divideScalar(2 ** level), offset: new THREE.Vector3(), depth };
       depth += resolution.z * 2 ** level + 2;
-      return Object.assign(cascade, { sources: grid(4), ways: [grid(24), grid(24)], shift: new THREE.Vector3(), shown: false });
+      return Object.assign(cascade, { sources: grid(4), radiance: [grid(24), grid(24)], shift: new THREE.Vector3(), shown: false });
     });
     this.cubes = grid(6 * volume.cascades, { minFilter: THREE.LinearFilter, magFilter: THREE.LinearFilter });
     [this.sunMap, this.faceMap] = [mapSize, 2 * Math.ceil(mapSize / 6)].map((side) => this.#target(side, side, { type: THREE.FloatType, count: 3 }));
@@ -89,9 +89,9 @@ export class Propagation {
     const place = light.getWorldPosition(new THREE.Vector3());
     const axis = light.target?.getWorldPosition(new THREE.Vector3()).sub(place).normalize() ?? FACES[0];
     const reach = this.bake.bounds.getSize(new THREE.Vector3()).length();
-    const view = (camera, from, way, map, texel, cascades) => {
+    const view = (camera, from, direction, map, texel, cascades) => {
       camera.position.copy(from);
-      camera.lookAt(from.clone().add(way));
+      camera.lookAt(from.clone().add(direction));
       camera.updateMatrixWorld();
       const cone = light.isSpotLight ? [Math.cos(light.angle), Math.cos(light.angle * (1 - light.penumbra)) + 1e-6] : [-3, -2];
       const power = new THREE.Vector3().setFromColor(light.color).multiplyScalar((light.intensity * texel ** 2) / Math.PI);
@@ -103,7 +103,7 @@ export class Propagation {
     };
     if (!light.isDirectionalLight) {
       const camera = new THREE.PerspectiveCamera(90, 1, reach / 2000, reach + place.distanceTo(this.bake.bounds.getCenter(new THREE.Vector3()).applyMatrix4(this.bake.matrixWorld)));
-      for (const way of FACES) view(camera, place, way, this.faceMap, 2 / this.faceMap.width, this.cascades);
+      for (const direction of FACES) view(camera, place, direction, this.faceMap, 2 / this.faceMap.width, this.cascades);
       return;
     }
     for (const cascade of this.cascades) {
@@ -117,14 +117,14 @@ export class Propagation {
   #propagate(cascade, level) {
     const coarser = this.cascades[level - 1];
     const moved = cascade.shift.lengthSq() > 0;
-    this.#set({ cascade, sources: cascade.sources.texture, coarser: coarser?.ways[0].texture ?? WHITE, coarserOffset: (coarser ?? cascade).offset });
+    this.#set({ cascade, sources: cascade.sources.texture, coarser: coarser?.radiance[0].texture ?? WHITE, coarserOffset: (coarser ?? cascade).offset });
     for (let step = 0; step < this.steps; step++) {
-      this.#draw('propagate', cascade.ways[1], { before: cascade.ways[0].texture, shift: step ? [0, 0, 0] : [...cascade.shift] });
-      cascade.ways.reverse();
+      this.#draw('propagate', cascade.radiance[1], { before: cascade.radiance[0].texture, shift: step ? [0, 0, 0] : [...cascade.shift] });
+      cascade.radiance.reverse();
     }
     this.cubes.viewport.set(6 * level * this.count.x, 0, 6 * this.count.x, this.cubes.height);
     // After a move, the last frame's cubes are those of other cells.
-    this.#draw('gather', this.cubes, { before: cascade.ways[0].texture, blend: cascade.shown && !moved ? this.blend : 1 });
+    this.#draw('gather', this.cubes, { before: cascade.radiance[0].texture, blend: cascade.shown && !moved ? this.blend : 1 });
     cascade.shown = true;
   }
 

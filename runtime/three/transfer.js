@@ -20,16 +20,16 @@ class Transfer {
 
   constructor({ transfer, resolution: [x, y, z] }, buffer) {
     const { rows, above, below, rings } = Object.assign(this, transfer);
-    this.beams = rings.reduce((sum, [, count]) => sum + count, 0);
-    this.ways = Array.from({ length: above + below }, (_, i) => spread(i < above ? 1 - (i + 0.5) / above : (above - i - 0.5) / below, i));
-    this.shares = this.ways.map((_, i) => 2 / (i < above ? above : below));
+    this.basisCount = rings.reduce((sum, [, count]) => sum + count, 0);
+    this.skyDirections = Array.from({ length: above + below }, (_, i) => spread(i < above ? 1 - (i + 0.5) / above : (above - i - 0.5) / below, i));
+    this.solidAngles = this.skyDirections.map((_, i) => 2 / (i < above ? above : below)); // over π
     let offset = 0;
     const next = (Values, count) => new Values(buffer, (offset += count * Values.BYTES_PER_ELEMENT) - count * Values.BYTES_PER_ELEMENT, count);
     this.row = next(Int32Array, x * y * z);
     this.fixed = Float32Array.from(next(Uint16Array, rows * 27), DataUtils.fromHalfFloat);
-    this.mean = next(Uint16Array, rows * this.beams * 3);
-    this.ratios = next(Int8Array, rows * this.beams * 24);
-    this.open = next(Uint8Array, (rows * this.ways.length) / 8);
+    this.mean = next(Uint16Array, rows * this.basisCount * 3);
+    this.ratios = next(Int8Array, rows * this.basisCount * 24);
+    this.open = next(Uint8Array, (rows * this.skyDirections.length) / 8);
     this.texture = Object.assign(new Data3DTexture(new Float32Array(36 * this.row.length), x, y, 9 * z), { type: FloatType });
   }
 
@@ -51,15 +51,15 @@ class Transfer {
   }
 
   #addSky(light, radiance) {
-    const beams = Array.from({ length: this.beams }, () => [0, 0, 0]);
-    const direct = new Float32Array(27 * this.ways.length);
-    this.ways.forEach((way, i) => {
-      const power = radiance(way).map((value) => value * this.shares[i]);
-      direct.set(ofALight(way, power), 27 * i);
-      for (const [beam, weight] of this.#beamsNear(way)) power.forEach((value, c) => (beams[beam][c] += weight * value));
+    const powers = Array.from({ length: this.basisCount }, () => [0, 0, 0]);
+    const direct = new Float32Array(27 * this.skyDirections.length);
+    this.skyDirections.forEach((toSky, i) => {
+      const power = radiance(toSky).map((value) => value * this.solidAngles[i]);
+      direct.set(ofALight(toSky, power), 27 * i);
+      for (const [basis, weight] of this.#basisNear(toSky)) power.forEach((value, c) => (powers[basis][c] += weight * value));
     });
     // Neighbouring probes see much the same, so each starts from the one before and adds only the difference.
-    const bytes = this.ways.length / 8;
+    const bytes = this.skyDirections.length / 8;
     const sum = new Float64Array(27);
     for (let row = 0; row < this.rows; row++) {
       for (let byte = 0; byte < bytes; byte++) {
@@ -72,30 +72,30 @@ class Transfer {
       }
       for (let k = 0; k < 27; k++) light[27 * row + k] += sum[k];
     }
-    beams.forEach((power, beam) => this.#addBounce(light, beam, power));
+    powers.forEach((power, basis) => this.#addBounce(light, basis, power));
     return light;
   }
 
   #addSun(light, { direction, color, angle = 0, direct = true }) {
-    for (const [beam, weight] of this.#beamsNear(direction)) this.#addBounce(light, beam, color.map((value) => value * weight));
+    for (const [basis, weight] of this.#basisNear(direction)) this.#addBounce(light, basis, color.map((value) => value * weight));
     if (!direct) return;
-    const away = this.ways.map((way) => Math.acos(Math.min(way.reduce((sum, value, i) => sum + value * direction[i], 0), 1)) ** 2);
+    const away = this.skyDirections.map((toSky) => Math.acos(Math.min(toSky.reduce((sum, value, i) => sum + value * direction[i], 0), 1)) ** 2);
     const nearest = Math.min(...away);
     const disc = away
-      .map((square, i) => [i, this.shares[i] * Math.exp((nearest - square) / (2 * (BLUR ** 2 + (angle / 4) ** 2)))])
+      .map((square, i) => [i, this.solidAngles[i] * Math.exp((nearest - square) / (2 * (BLUR ** 2 + (angle / 4) ** 2)))])
       .filter(([, weight]) => weight > 1e-6);
     const total = disc.reduce((sum, [, weight]) => sum + weight, 0);
     const full = ofALight(direction, color);
-    for (let row = 0, bytes = this.ways.length / 8; row < this.rows; row++) {
+    for (let row = 0, bytes = this.skyDirections.length / 8; row < this.rows; row++) {
       let seen = 0;
       for (const [i, weight] of disc) seen += weight * ((this.open[row * bytes + (i >> 3)] >> (i & 7)) & 1);
       if (seen) for (let k = 0; k < 27; k++) light[27 * row + k] += (full[k] * seen) / total;
     }
   }
 
-  #addBounce(light, beam, power) {
+  #addBounce(light, basis, power) {
     for (let row = 0; row < this.rows; row++) {
-      const at = row * this.beams + beam;
+      const at = row * this.basisCount + basis;
       for (let c = 0; c < 3; c++) {
         const mean = DataUtils.fromHalfFloat(this.mean[3 * at + c]) * power[c];
         light[27 * row + c] += mean;
@@ -104,8 +104,8 @@ class Transfer {
     }
   }
 
-  /** Four beams and their weights: linear in elevation between rings, and in azimuth along one. */
-  #beamsNear([x, y, z]) {
+  /** Four basis lights and their weights: linear in elevation between rings, and in azimuth along one. */
+  #basisNear([x, y, z]) {
     const elevation = (Math.asin(Math.max(Math.min(z, 1), -1)) * 180) / Math.PI;
     const upper = Math.max(this.rings.findIndex(([height]) => height >= elevation - 1e-9), 1);
     const rise = (elevation - this.rings[upper - 1][0]) / (this.rings[upper][0] - this.rings[upper - 1][0]);
