@@ -119,7 +119,7 @@ class GI_OT_probe_select_shape(OnSelection, bpy.types.Operator):
     bl_description = "Grow, shrink, fill or outline the selection, within each tier of a volume"
 
     shape: bpy.props.EnumProperty(  # type: ignore[valid-type]
-        name="EvaluatedMesh", description="What to select", items=[(key, *texts) for key, texts in SHAPES.items()]
+        name="Shape", description="What to select", items=[(key, *texts) for key, texts in SHAPES.items()]
     )
 
     def execute(self, context: bpy.types.Context) -> set[str]:

@@ -144,7 +144,10 @@ def test_the_view_transform_is_followed():
     standard = shown()
     assert standard == approx(yard.sampled()[spot.label] / 2, rel=0.01)
     view.view_transform = "AgX"
-    assert np.ptp(shown()) < 0.8 * np.ptp(standard)
+    plain = shown()
+    assert np.ptp(plain) < 0.8 * np.ptp(standard)
+    view.look = "AgX - Greyscale"
+    assert np.ptp(shown()) < 0.1 * np.ptp(plain)
 
 
 def test_what_changed_is_named_and_the_rest_stays_lit():

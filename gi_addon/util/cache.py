@@ -1,4 +1,4 @@
-"""Results by their content's digest, in the bake folder. object of it may be deleted or damaged at any time."""
+"""Results by their content's digest, in the bake folder. Any of it may be deleted or damaged at any time."""
 
 import os
 import re

@@ -14,7 +14,7 @@ from . import upload
 # Three steps a stop, with one at exactly 1, where Standard clips. gi_display undoes this curve.
 _SIDE, _STEPS, _ONE = 58, 3, 39
 _TOE = 1 / (2 ** (_ONE / _STEPS) - 1)
-_COPIED = ("view_transform", "options", "gamma", "use_white_balance", "white_balance_temperature", "white_balance_tint")
+_COPIED = ("view_transform", "look", "gamma", "use_white_balance", "white_balance_temperature", "white_balance_tint")
 
 GLSL = f"""
 vec3 gi_display(vec3 color) {{
