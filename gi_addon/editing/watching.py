@@ -8,6 +8,7 @@ import bpy
 import numpy as np
 
 from ..scene.fingerprint import pose, rendered_objects
+from ..scene.meshes import SURFACES
 from ..scene.motion import is_animated
 from ..scene.properties import saved_settings
 from ..scene.values import Changes, Values, properties, read_values
@@ -16,7 +17,6 @@ from ..util.typed_json import JsonObject
 _RAYS = ("visible_diffuse", "visible_glossy", "visible_transmission", "visible_shadow", "visible_volume_scatter")
 _FLAGS = ("hide_render", "is_holdout", "instance_type", "visible_camera", *_RAYS)
 _POLLED = 32  # objects read at each tick: more finds an unannounced edit sooner, and holds the window up longer
-_SHAPED = ("MESH", "CURVE", "SURFACE", "FONT", "META")
 _LAYOUTS = {"FLOAT_VECTOR": ("vector", 3), "FLOAT2": ("vector", 2), "FLOAT_COLOR": ("color", 4)}
 _LAYOUTS |= {"BYTE_COLOR": ("color", 4), "INT16_2D": ("value", 2)}
 _LAYOUTS |= dict.fromkeys(("FLOAT", "INT", "BOOLEAN"), ("value", 1))
@@ -100,7 +100,7 @@ class Watcher:
                 self.outdated |= obj not in standalone and self._differs("role", name, _role(obj))
                 if self._differs("matrix", name, matrix := _matrix(obj, depsgraph)):
                     found["matrices"][name] = matrix
-            if obj.type in _SHAPED and ("shape", name) in touched and not _is_dynamic(obj):
+            if obj.type in SURFACES and ("shape", name) in touched and not _is_dynamic(obj):
                 self.outdated |= self._differs("shape", name, _shape(obj, depsgraph))
             if obj.type == "LIGHT" and (edited or ("LIGHT", obj.data.name_full) in touched):
                 found["lamps"][name] = self._new_values("lamp", name, obj.data)

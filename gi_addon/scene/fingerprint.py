@@ -14,10 +14,10 @@ from ..settings.variants import Variant
 from ..store.records import Fingerprint, ObjectFingerprint
 from ..util.memo import digest
 from . import nodes
+from .meshes import SURFACES
 from .properties import probe_role, saved_settings
 from .rna import mesh_digest, own_properties
 
-_SURFACES = ("MESH", "CURVE", "SURFACE", "FONT", "META")
 # How the names begin of properties that only arrange the interface, or name things.
 _COSMETIC = (
     *("name", "select", "active", "is_active", "show_", "use_pin_to_last", "open_", "panels"),
@@ -49,7 +49,7 @@ class Fingerprinter:
         for obj, roles in (rendered_objects(view_layer, variant) | probe_objects).items():
             entry = self._once(obj, self._object)
             collection = obj.instance_collection if obj.instance_type == "COLLECTION" else None
-            if not (collection or obj.type in (*_SURFACES, "LIGHT") or obj in probe_objects):
+            if not (collection or obj.type in (*SURFACES, "LIGHT") or obj in probe_objects):
                 continue
             if collection and collection not in contents:
                 members = [self._once(member, self._object) for member in collection.all_objects]

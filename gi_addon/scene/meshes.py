@@ -12,6 +12,7 @@ from ..settings.names import as_spelled
 from ..util.arrays import Array, dot, length, unit
 from ..util.memo import digest
 
+SURFACES = ("MESH", "CURVE", "SURFACE", "FONT", "META")  # the object types that evaluate to a mesh
 UNWRAP_NOTE = "gi_baker_unwrap"  # custom property that Unwrap leaves on a mesh
 
 

@@ -18,12 +18,12 @@ from . import nodes
 from .anchoring import is_anchored
 from .evaluation import with_render_depsgraph
 from .lamps import read_lamp
-from .meshes import has_area, read_mesh, unwrap_state
+from .meshes import SURFACES, has_area, read_mesh, unwrap_state
 from .properties import meters_per_unit, probe_role
 from .roles import Roles
 
 _FACELESS = ("CURVES", "POINTCLOUD", "VOLUME")  # they get no light, but may block or give some
-GEOMETRY = ("MESH", "CURVE", "SURFACE", "FONT", "META", *_FACELESS)
+GEOMETRY = (*SURFACES, *_FACELESS)
 _SIMPLER = "hide some from the render, or set them to Ignored"
 
 LinkSet = tuple[str | None, ...]  # the state in each light-linking collection; None outside it

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ..atlas.density import automatic_density
 from ..geometry.triangles import area_vectors
-from ..scene.meshes import read_mesh
+from ..scene.meshes import SURFACES, read_mesh
 from ..scene.properties import meters_per_unit, saved_settings
 from ..scene.roles import Roles
 from ..settings.loading import resolve
@@ -21,8 +21,6 @@ from . import upload
 from .baked import BakedLevel, Primitive, make_primitive
 from .changes import Changes
 from .materials import Materials
-
-_SURFACES = ("MESH", "CURVE", "SURFACE", "FONT", "META")
 
 
 @dataclass(frozen=True)
@@ -130,7 +128,7 @@ class Meshes:
         placed = []
         for obj in objects:
             evaluated = obj.evaluated_get(depsgraph)
-            solid = obj.type in _SURFACES and obj.display_type not in ("WIRE", "BOUNDS")
+            solid = obj.type in SURFACES and obj.display_type not in ("WIRE", "BOUNDS")
             if solid and (obj.show_instancer_for_viewport or not obj.is_instancer):
                 placed.append(Placed(self._shape(evaluated, obj, obj), np.array(evaluated.matrix_world), obj, obj))
         # Walking every instance in the scene is slow, and most objects have none.
