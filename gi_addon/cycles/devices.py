@@ -59,15 +59,15 @@ def choose_gpus(
     `found` has each backend's GPUs, the best backend first, and `ticked` the ids that are ticked in the Preferences.
     What the settings name comes first, then what is ticked, then everything.
     """
-    wished = settings.device == "gpu" or settings.backend != "auto" or bool(settings.gpus)
-    # OptiX alone among the backends runs OSL, and only a part of it. So it takes a wish to go there.
-    if osl and not wished:
+    requested = settings.device == "gpu" or settings.backend != "auto" or bool(settings.gpus)
+    # OptiX alone among the backends runs OSL, and only a part of it. So the settings must ask for a GPU.
+    if osl and not requested:
         return []
     offered = [gpus for name, gpus in found.items() if gpus and settings.backend in ("auto", name.lower())]
     offered.sort(key=lambda gpus: not any(gpu.id in ticked for gpu in gpus))
     if not offered:
         what = "no GPU" if settings.backend == "auto" else f"no {settings.backend} GPU"
-        if wished:
+        if requested:
             raise InputError(f'The settings ask for a GPU, but Cycles finds {what}; install its driver, or use "cpu"')
         return []
     if settings.gpus:
@@ -86,14 +86,14 @@ def needs_osl(scene: bpy.types.Scene) -> bool:
     return any(node.type == "SCRIPT" for node in (*object_nodes(), *nodes.used_nodes(scene.world)))
 
 
-def _named(offered: Sequence[Sequence[Gpu]], wishes: Sequence[str]) -> list[Gpu]:
-    """From the first backend that has a GPU for each wish. "1" is a number, and "4090" a part of a name."""
+def _named(offered: Sequence[Sequence[Gpu]], names: Sequence[str]) -> list[Gpu]:
+    """From the first backend that has a GPU for each of `names`. "1" is a number, and "4090" a part of a name."""
 
-    def meets(wish: str, number: int, gpu: Gpu) -> bool:
-        return wish == str(number) or (len(wish) > 1 and wish.casefold() in gpu.name.casefold())
+    def matches(name: str, number: int, gpu: Gpu) -> bool:
+        return name == str(number) or (len(name) > 1 and name.casefold() in gpu.name.casefold())
 
     for gpus in offered:
-        if all(any(meets(wish, *pair) for pair in enumerate(gpus)) for wish in wishes):
-            return [gpu for number, gpu in enumerate(gpus) if any(meets(wish, number, gpu) for wish in wishes)]
+        if all(any(matches(name, *pair) for pair in enumerate(gpus)) for name in names):
+            return [gpu for number, gpu in enumerate(gpus) if any(matches(name, number, gpu) for name in names)]
     listed = "; ".join(f"{number}: {gpu.name}" for number, gpu in enumerate(offered[0]))
-    raise InputError(f"bake.gpus is {list(wishes)}, but the {offered[0][0].backend} GPUs are {listed}")
+    raise InputError(f"bake.gpus is {list(names)}, but the {offered[0][0].backend} GPUs are {listed}")

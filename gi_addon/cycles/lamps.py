@@ -16,6 +16,7 @@ from ..util.arrays import Array, length, unit
 from ..util.memo import digest
 from .alone import alone
 
+# Points around a lamp, and paths to each. More measure a patterned lamp more exactly, and take longer.
 _DIRECTIONS, _SAMPLES = 1024, 16
 _SHAPE = ("type", "shape", "size", "size_y", "spread", "shadow_soft_size", "angle", "spot_size", "spot_blend")
 _OWN = ("OBJECT_INFO", "ATTRIBUTE", "NEW_GEOMETRY", "TEX_COORD", "SCRIPT")  # nodes that may tell copies apart

@@ -45,8 +45,8 @@ def _note_omissions(source: Source, out: Output) -> None:
 
 def export(folder: Path, target: str, destination: Path, settings: Export) -> Report:
     """A whole export in this process. Without Blender's reader, the error of block formats goes unmeasured."""
-    source, delivery = Source(folder, settings), StagedExport(destination, target)
+    source, staged = Source(folder, settings), StagedExport(destination, target)
     try:
-        return delivery.commit(stage(source, target, delivery.staging))
+        return staged.commit(stage(source, target, staged.staging))
     finally:
-        delivery.release()
+        staged.release()

@@ -12,7 +12,7 @@ _BLOCKS: _Formats = {Texel.LIGHT: "bc6h", Texel.FOUR: "bc7", Texel.ONE: "bc4"}
 _HALVES: _Formats = {Texel.LIGHT: "rgba16f", Texel.FOUR: "rgba16f", Texel.ONE: "r16f"}
 _BYTES: _Formats = {Texel.FOUR: "rgba8", Texel.ONE: "r8"}
 _BY_CONTAINER = {"exr": _HALVES, "hdr": _BYTES | {Texel.LIGHT: "rgbe"}, "png": _BYTES | {Texel.LIGHT: "rgbm"}}
-_RGBM_RANGE = 64.0
+_RGBM_RANGE = 64.0  # the least scale, which a brighter texture raises; more leaves dark texels fewer steps
 
 
 def pack_sheet(source: Source, out: Output, sheet: Sheet, container: str) -> JsonObject:

@@ -24,7 +24,7 @@ from . import packing
 if TYPE_CHECKING:
     from distributed import Future
 
-_CONNECT = 10  # seconds
+_CONNECT = 10  # seconds; longer suits a slow scheduler, and delays the error for a wrong address
 _PATIENCE = 300  # seconds without any worker, unless Dask's own no-workers-timeout says otherwise
 
 

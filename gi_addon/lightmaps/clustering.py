@@ -3,7 +3,7 @@
 BC6H gives a block only a line or two of colours, which cannot hold sixteen unrelated vertices.
 
 The idea is from Kozlov and Gridnev, "Enabling Real-Time Light Baking Workflows in Saber Engine with AMD Radeon Rays
-Library".
+Library", 2019, a talk by AMD and the game studio Saber Interactive.
 """
 
 from collections import defaultdict
@@ -14,7 +14,7 @@ import numpy as np
 from ..util.arrays import Array, dot, slices, unit
 from ..util.threads import in_threads
 
-_TOGETHER = 2**17  # vertices that a thread takes at once
+_TOGETHER = 2**17  # vertices that a thread takes at once; more spend less time in Python, and more memory
 
 
 def cluster_order(features: Array) -> Array:

@@ -34,7 +34,7 @@ class Denoiser:
         """Denoise the mean of one or two independent (n, c) estimates, and (n, k) others that vary with it."""
         values = halves.mean(axis=0)
         smooth, rest = np.empty_like(values), np.empty((len(values), 1 + others.shape[1]), np.float32)
-        number = np.full(len(values) + 1, -1, np.int32)  # the last answers for no link
+        number = np.full(len(values) + 1, -1, np.int32)  # the spare entry maps −1, no link, to itself
 
         def work(rows: Array) -> None:
             number[rows] = np.arange(len(rows))

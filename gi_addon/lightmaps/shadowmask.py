@@ -8,7 +8,7 @@ from ..geometry.mesh import transform_normals, transform_points
 from ..geometry.triangles import areas, interpolate
 from ..util.arrays import Array, dot, length, unit
 
-_POINTS = 50_000
+_POINTS = 50_000  # on the level's surfaces, to find where lamps overlap; more find smaller overlaps, more slowly
 _FAINT = 0.02  # a lamp reaches as far as it gives this much light, or this share of its peak if that is less
 
 

@@ -53,7 +53,7 @@ class TexelSet:
 
     def part(self, rows: Array) -> tuple[Texels, AdjustedSamples]:
         """Some texels, as though there were no others."""
-        place = np.full(len(self) + 1, -1, np.int32)  # the last answers for no neighbour
+        place = np.full(len(self) + 1, -1, np.int32)  # the spare entry maps −1, no neighbour, to itself
         place[rows] = np.arange(len(rows))
         texels = Texels(self.texels.xy[rows], place[self.texels.neighbours[:, rows]], np.empty(0, int))
         return texels, self.adjusted(rows).take(rows)

@@ -13,7 +13,7 @@ from ..util.arrays import Array
 from .lightmap import FINER, LiveLightmap
 from .pacing import STEP, PacedBackend
 
-_PIECE = 2**15  # texels that are resolved in one step
+_PIECE = 2**15  # texels that are resolved in one step; more cut fewer charts, and answer an edit later
 _FIRST_ROUND, _GROWTH = 8, 4  # paths, and their factor from round to round; slower growth spends more on filtering
 
 

@@ -13,8 +13,8 @@ from ..jobs.live import View
 from ..lightmaps.pixels import first_pixels
 from ..util.arrays import Array, length, unit
 
-_LAYERS = 6  # of glass and leaves that a ray looks through
-_REACH = 24  # texels around a hit, at most, that one ray stands for
+_LAYERS = 6  # of glass and leaves that a ray looks through; more see further, for a cast each
+_REACH = 24  # texels around a hit, at most, that one ray stands for; more leave fewer gaps, and trace more
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ _RAYS = 2**17  # cast together; more spend less time in Python, and more memory 
 @dataclass(frozen=True)
 class AlbedoScene:
     rays: Rays
-    colors: Array  # (t + 1, 4) albedo and opacity; the last row is zero, and answers for a miss
+    colors: Array  # (t + 1, 4) albedo and opacity; the last row is zero, for a miss's index of −1
     origin: Array  # (3,) the zero of the rays' space. Points given to this class are in world space.
 
     def cast(self, points: Array, directions: Array, reach: Array | float = 1e30, dither: bool = True) -> Hits:

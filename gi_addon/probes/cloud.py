@@ -41,7 +41,7 @@ class Cloud:
     hull: Array  # (h, 3) probes; a line or a single point repeats corners
 
     def weights(self, points: Array) -> tuple[Array, Array]:
-        """The (n, 4) probes that light world points, and their weights. Outside, the hull's nearest point answers."""
+        """The (n, 4) probes that light world points, and their weights. Outside, the hull's nearest point is used."""
         probes, weights = self._walk(points)
         outside = np.flatnonzero(probes[:, 0] < 0)
         if len(self.positions) == 1:

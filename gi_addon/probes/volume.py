@@ -28,9 +28,9 @@ class State(IntEnum):
     OFF = 5  # by the artist; likewise
 
 
-# A probe's weight, by its state. No weight is zero, so that some probe always answers.
+# A probe's weight, by its state. No weight is zero, so that the weights never sum to zero.
 WEIGHTS = np.array([1, 1, 1e-3, 1e-3, 1e-12, 1e-12], np.float32)
-LEAST_TRILINEAR = 1e-5  # added to each corner's weight, so that the far corners answer when the near ones are hidden
+LEAST_TRILINEAR = 1e-5  # added to each corner's weight, so that the far corners count when the near ones are hidden
 # In the corner of a room, all eight probes may be outside. Then a ninth, `behind` the nearest, makes up this weight.
 NINTH = 1e-3
 

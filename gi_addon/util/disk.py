@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-WAIT = 5.0  # seconds
+WAIT = 5.0  # seconds; longer outlasts a slower virus scanner, and delays the error for a file that stays open
 HELD = "close any program that has it open, see that it is not read-only"
 
 _Result = TypeVar("_Result")

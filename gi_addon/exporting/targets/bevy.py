@@ -21,8 +21,8 @@ UNIT = 1.2 * 2**9.7  # what Bevy's default camera exposure divides by
 
 # In Blender's space: glTF's +X, −X, +Y, −Y, +Z and −Z. Bevy does not turn a normal into the volume's frame.
 _FACES = np.stack([TURN.T, -TURN.T], axis=1).reshape(6, 3)
-_MOST_VOLUMES = 8
-_CLOUD_SIDE = 32
+_MOST_VOLUMES = 8  # in a view; Bevy's own limit
+_CLOUD_SIDE = 32  # the most probes along a grid that replaces a cloud; more keep detail, in a larger texture
 _LIGHTS = "KHR_lights_punctual"
 
 

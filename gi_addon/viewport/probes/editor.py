@@ -22,7 +22,7 @@ from .sets import Filter, ProbeSet, Source
 
 T = TypeVar("T")
 
-_FAINTEST = 1e-4  # a weight that is there only so that some probe always answers
+_FAINTEST = 1e-4  # a weight that is there only so that the weights never sum to zero
 
 
 @dataclass(frozen=True)

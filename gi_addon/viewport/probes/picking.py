@@ -81,7 +81,7 @@ def first_surface(
             break
         position, normal, obj = np.array(position), np.array(normal), obj.original
         back = normal @ direction > 0
-        # An instance answers with its source, which need not be in the scene at all.
+        # A hit on an instance names its source, which need not be in the scene at all.
         hidden = space is not None and obj.visible_get() and not obj.visible_get(viewport=space)
         if not (hidden or (back and culled) or obj.display_type in ("WIRE", "BOUNDS") or probe_role(obj)):
             return position, -normal if back else normal
