@@ -139,16 +139,16 @@ export const bounce = (cascades) => `${GRID}
     normal = mat3(giToBox) * normal;
     vec3 light = vec3(0.0), along = abs(surface);
     float curved = min(20.0 * (along.x + along.y + along.z - 1.0), 1.0); // 0 for a wall that follows the grid
-    for (int level = 0; level < ${cascades}; level++) {
-      float depth = giDepth(giCascades[level], position), share = clamp(level == 0 ? 2.0 * depth : (depth - 1.0) / 3.0, 0.0, 1.0);
+    for (int index = 0; index < ${cascades}; index++) {
+      float depth = giDepth(giCascades[index], position), share = clamp(index == 0 ? 2.0 * depth : (depth - 1.0) / 3.0, 0.0, 1.0);
       if (share == 0.0) continue;
       // From this high, a curved surface no longer cuts the links between the eight cells, which would show as tiles.
-      vec3 lifted = position + 0.8 * surface * dot(along, giCascades[level].cell) * curved;
-      vec3 at = giOwnSide(giCascades[level], lifted, surface), sum = vec3(0.0);
+      vec3 lifted = position + 0.8 * surface * dot(along, giCascades[index].cell) * curved;
+      vec3 at = giOwnSide(giCascades[index], lifted, surface), sum = vec3(0.0);
       float slice = min(floor(at.z), float(giCount.z - 2));
       for (int i = 0; i < 6; i++) {
         float part = normal[i / 2], z = slice + float(i % 2);
-        vec2 texel = vec2((6 * level + i / 2 * 2 + int(part < 0.0)) * giCount.x, z * float(giCount.y)) + at.xy + 0.5;
+        vec2 texel = vec2((6 * index + i / 2 * 2 + int(part < 0.0)) * giCount.x, z * float(giCount.y)) + at.xy + 0.5;
         sum += part * part * (1.0 - abs(at.z - z)) * textureLod(giCubes, texel / vec2(textureSize(giCubes, 0)), 0.0).rgb;
       }
       light = mix(light, sum, share);

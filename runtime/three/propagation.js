@@ -24,9 +24,9 @@ export class Propagation {
 
     const grid = (tiles, more) => this.#target(tiles * this.count.x, this.count.y * this.count.z, { type: THREE.HalfFloatType, depthBuffer: false, ...more });
     let depth = 0;
-    this.cascades = Array.from({ length: volume.cascades }, (_, level) => {
-      const cascade = { cell: sides.clone().divide(resolution).divideScalar(2 ** level), offset: new THREE.Vector3(), depth };
-      depth += resolution.z * 2 ** level + 2;
+    this.cascades = Array.from({ length: volume.cascades }, (_, index) => {
+      const cascade = { cell: sides.clone().divide(resolution).divideScalar(2 ** index), offset: new THREE.Vector3(), depth };
+      depth += resolution.z * 2 ** index + 2;
       return Object.assign(cascade, { sources: grid(4), radiance: [grid(24), grid(24)], shift: new THREE.Vector3(), shown: false });
     });
     this.cubes = grid(6 * volume.cascades, { minFilter: THREE.LinearFilter, magFilter: THREE.LinearFilter });
@@ -54,7 +54,7 @@ export class Propagation {
     this.#follow(camera, fromWorld);
     for (const { sources } of this.cascades) this.#begin(sources, true);
     for (const light of this.lights) if (light.visible && light.intensity) this.#shine(light, fromWorld);
-    this.cascades.forEach((cascade, level) => this.#propagate(cascade, level));
+    this.cascades.forEach((cascade, index) => this.#propagate(cascade, index));
     renderer.setRenderTarget(before[0]);
     renderer.autoClear = before[1];
     renderer.setClearColor(before[2], before[3]);
@@ -77,9 +77,9 @@ export class Propagation {
   #follow(camera, fromWorld) {
     const eye = camera.getWorldPosition(new THREE.Vector3()).applyMatrix4(fromWorld);
     const ahead = camera.getWorldDirection(new THREE.Vector3()).transformDirection(fromWorld).multiplyScalar(0.3).subScalar(0.5);
-    this.cascades.forEach(({ cell, offset, shift }, level) => {
+    this.cascades.forEach(({ cell, offset, shift }, index) => {
       const wanted = eye.clone().divide(cell).add(ahead.clone().multiply(this.resolution)).round();
-      wanted.clamp(new THREE.Vector3(), this.resolution.clone().multiplyScalar(2 ** level - 1));
+      wanted.clamp(new THREE.Vector3(), this.resolution.clone().multiplyScalar(2 ** index - 1));
       shift.subVectors(wanted, offset);
       offset.copy(wanted);
     });
@@ -114,15 +114,15 @@ export class Propagation {
     }
   }
 
-  #propagate(cascade, level) {
-    const coarser = this.cascades[level - 1];
+  #propagate(cascade, index) {
+    const coarser = this.cascades[index - 1];
     const moved = cascade.shift.lengthSq() > 0;
     this.#set({ cascade, sources: cascade.sources.texture, coarser: coarser?.radiance[0].texture ?? WHITE, coarserOffset: (coarser ?? cascade).offset });
     for (let step = 0; step < this.steps; step++) {
       this.#draw('propagate', cascade.radiance[1], { before: cascade.radiance[0].texture, shift: step ? [0, 0, 0] : [...cascade.shift] });
       cascade.radiance.reverse();
     }
-    this.cubes.viewport.set(6 * level * this.count.x, 0, 6 * this.count.x, this.cubes.height);
+    this.cubes.viewport.set(6 * index * this.count.x, 0, 6 * this.count.x, this.cubes.height);
     // After a move, the last frame's cubes are those of other cells.
     this.#draw('gather', this.cubes, { before: cascade.radiance[0].texture, blend: cascade.shown && !moved ? this.blend : 1 });
     cascade.shown = true;
