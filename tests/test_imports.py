@@ -28,7 +28,7 @@ def imports(path):
 
 
 @pytest.mark.parametrize(
-    "layer", sorted(path.stem for path in (ROOT / "gi_addon").glob("*") if path.stem != "__pycache__")
+    "layer", sorted({path.relative_to(ROOT).with_suffix("").parts[1] for path in ROOT.glob("gi_addon/**/*.py")})
 )
 def test_direction(layer):
     paths = [*ROOT.glob(f"gi_addon/{layer}/**/*.py"), *ROOT.glob(f"gi_addon/{layer}.py")]
