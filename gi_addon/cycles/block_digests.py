@@ -4,13 +4,13 @@ import hashlib
 import uuid
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import bpy
 import numpy as np
 
 from ..scene import nodes
 from ..scene.files import files_of, path_of
+from ..scene.rna import RnaValue
 from ..util.memo import digest
 from .inputs import ASKING, HARMLESS, SELF_CONTAINED
 
@@ -37,7 +37,7 @@ class BlockDigests:
         self._images: dict[bpy.types.Image, str] = {}
 
     def struct(self, struct: bpy.types.bpy_struct, depth: int = 0) -> list[object]:
-        kind: Any = type(struct)  # one of Blender's classes
+        kind: RnaValue = type(struct)  # one of Blender's classes
         return [self._value(getattr(struct, name), depth + 1) for name in _counted(kind)]
 
     def shaded(self, block: bpy.types.ID) -> tuple[str, list[bpy.types.Node]]:
@@ -100,7 +100,7 @@ class BlockDigests:
             return scene.frame_float, scene.render.fps, scene.render.fps_base
         return None if node.bl_idname in SELF_CONTAINED or node.bl_idname in ASKING else unknown()
 
-    def _value(self, value: Any, depth: int) -> object:
+    def _value(self, value: RnaValue, depth: int) -> object:
         """Of any property."""
         if value is None or isinstance(value, bool | int | float | str):
             return value

@@ -3,11 +3,10 @@
 They are otherwise traced as they are: diffuse-only copies would be quicker, but lose all that gloss and metal bounce.
 """
 
-from typing import Any
-
 import bpy
 
 from ..scene import nodes
+from ..scene.rna import RnaValue
 
 EMIT_ONLY = "gi_baker_emit_only"  # object property: 1 where surfaces glow but block nothing
 
@@ -64,7 +63,7 @@ class _Editor:
         self._tree = tree
         self._glows: set[bpy.types.Node] = set()  # Principled nodes that only give light
 
-    def add(self, kind: str, *inputs: Any, **properties: str) -> bpy.types.NodeSocket:
+    def add(self, kind: str, *inputs: RnaValue, **properties: str) -> bpy.types.NodeSocket:
         """A new node's output. An input is a value, None, an output, or another input to copy."""
         node = self._tree.nodes.new(f"ShaderNode{kind}")
         for name, setting in properties.items():

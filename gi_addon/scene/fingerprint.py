@@ -4,7 +4,7 @@ Only original data is read, so the open file and a worker's copy of it give the 
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import TypeVar, cast
 
 import bpy
 import numpy as np
@@ -16,7 +16,7 @@ from ..util.memo import digest
 from . import nodes
 from .meshes import SURFACES
 from .properties import probe_role, saved_settings
-from .rna import mesh_digest, own_properties
+from .rna import RnaValue, mesh_digest, own_properties
 
 # How the names begin of properties that only arrange the interface, or name things.
 _COSMETIC = (
@@ -26,7 +26,6 @@ _COSMETIC = (
 _BY_USE = ("collections", "contents")  # an object's keys that depend on other data-blocks, and are not remembered
 _DEEPEST = 8  # structs within structs; the limit ends cycles of references, and a change below it goes unseen
 
-_Value: TypeAlias = Any  # of a Blender property, which may be of any type
 T = TypeVar("T")
 
 
@@ -121,7 +120,7 @@ class Fingerprinter:
             found += [self._value(value, depth + 1) for value in struct.values()]
         return found
 
-    def _value(self, value: _Value, depth: int) -> object:
+    def _value(self, value: RnaValue, depth: int) -> object:
         if value is None or isinstance(value, bool | int | float | str):
             return value
         if isinstance(value, set):

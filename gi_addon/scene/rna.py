@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from functools import cache
+from typing import Any, TypeAlias
 
 import bpy
 import numpy as np
 
 from ..util.memo import digest
 from .meshes import read, shape_digest
+
+RnaValue: TypeAlias = Any  # of a Blender property or socket, whose type only Blender knows
 
 _NEVER = ("rna_type", "name", "select")
 

@@ -3,13 +3,12 @@
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import bpy
 
 from ..util.typed_json import JsonObject
 from . import nodes
-from .rna import own_properties
+from .rna import RnaValue, own_properties
 
 Steps = tuple[str | int, ...]  # attribute names and indices, from the block down to one property
 
@@ -98,7 +97,7 @@ def properties(
             yield path, _plain(value)
 
 
-def _plain(value: Any) -> object:
+def _plain(value: RnaValue) -> object:
     """A property's value as JSON can hold it, or as a tuple if it cannot simply be set."""
     if isinstance(value, bool | int | float | str):
         return value

@@ -7,11 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import MISSING, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
 
 from ..errors import InputError
 from .names import canonical
-from .option import Option, options
+from .option import Option, SettingValue, options
 from .schema import LISTS, TABLES, LampRule, MaterialRule, ObjectRule, Settings
 from .variants import check_variants
 
@@ -51,7 +50,7 @@ def resolve(sources: Iterable[Overrides]) -> Settings:
         for key, value in source.items():
             name, dot, rest = key.partition(".")
             value = {rest: value} if dot else value
-            changed: Any  # a table, or a tuple of entries
+            changed: SettingValue  # a table, or a tuple of entries
             if name in TABLES:
                 changed = replace(getattr(settings, name), **_table(name, TABLES[name], value))
             elif name in LISTS:
@@ -71,7 +70,7 @@ def matches(pattern: str, name: str) -> bool:
     return name == pattern or fnmatchcase(name, pattern)
 
 
-def ruled(rules: Sequence[ObjectRule | LampRule | MaterialRule], name: str) -> dict[str, Any]:
+def ruled(rules: Sequence[ObjectRule | LampRule | MaterialRule], name: str) -> dict[str, SettingValue]:
     """What the rules set for one name; later rules win."""
     return {
         key: value

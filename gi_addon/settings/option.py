@@ -1,7 +1,9 @@
 """How a setting is declared."""
 
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, TypeAlias
+
+SettingValue: TypeAlias = Any  # of a setting that is reached by its name; its `Option` holds the type
 
 # Not saved in a .blend. An object has its own place, shape and vertices; the rest is about a machine or an import.
 CONFIG_ONLY = ("center", "size", "rotation", "positions", "mesh", "backend", "gpus", "gltf_lights")
@@ -28,7 +30,7 @@ class Option:
     shape: tuple[int, ...] = ()
 
 
-def option(default: object, kind: type, label: str, help: str, **more: Any) -> Any:
+def option(default: object, kind: type, label: str, help: str, **more: SettingValue) -> SettingValue:
     """A dataclass field. Like `dataclasses.field`, it is typed to suit any annotation."""
     return field(default=default, metadata={"option": Option(kind, label, help, **more)})
 
