@@ -10,12 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import Delaunay
 from support import build
-from support.baking import Result, line, plan_open_scene, save
+from support.baking import Result, bake_open_scene, line, plan_open_scene, save
 
 import gi_addon
 from gi_addon.encodings.probes import ENCODINGS, luminance_cube
 from gi_addon.encodings.probes.directions import spiral
 from gi_addon.encodings.probes.harmonics import terms
+from gi_addon.geometry.rays import RayScene
 from gi_addon.probes import edits
 from gi_addon.probes.cloud import Cloud, connect
 from gi_addon.util.arrays import unit
@@ -205,3 +206,17 @@ def test_a_flattened_object_and_nothing_to_bake_are_refused(scene):
     bpy.context.view_layer.update()
     with pytest.raises(gi_addon.InputError, match="'Flat' has zero size"):
         plan_open_scene({})
+
+
+def test_volumes_and_clouds_share_one_opaque_ray_scene(scene, tmp_path, monkeypatch):
+    build.box("Pane", (1, 1, 0.1), (0, 0, 0)).data.materials.append(build.material("BsdfGlass"))
+    built, original = [], RayScene.__init__
+
+    def counted(self, *arguments, opaque=False):
+        built.append(opaque)
+        original(self, *arguments, opaque=opaque)
+
+    monkeypatch.setattr(RayScene, "__init__", counted)
+    volume = {"name": "v", "center": [0, 0, 1], "size": [1, 1, 1], "resolution": [2, 2, 2]}
+    bake_open_scene(tmp_path, {"volumes": [volume], "probes": [{"name": "c", "positions": [[0, 0, 1]]}]})
+    assert built.count(True) == 1

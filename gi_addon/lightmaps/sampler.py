@@ -20,6 +20,7 @@ class LevelSampler:
         """Without a `memo`, nothing is digested or kept."""
         self.level, self._with_tangents, self._memo = level, with_tangents, memo
         self._rays: dict[int, RayScene] = {}
+        self._opaque: RayScene | None = None
 
     def tangents(self, mesh: Mesh) -> Array | None:
         return corner_tangents(mesh, self.level.surfaces) if self._with_tangents else None
@@ -30,6 +31,14 @@ class LevelSampler:
             self._rays.clear()
             self._rays[lod] = RayScene(self.level, lod)
         return self._rays[lod]
+
+    def opaque_rays(self) -> RayScene:
+        """Of the finest LOD, without what light passes through."""
+        if not any(surface.see_through for surface in self.level.surfaces.values()):
+            return self.rays()
+        if self._opaque is None:
+            self._opaque = RayScene(self.level, opaque=True)
+        return self._opaque
 
     def adjust(self, points: SamplePoints) -> AdjustedSamples:
         if not self._memo:

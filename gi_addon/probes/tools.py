@@ -61,6 +61,7 @@ class ProbeTools:
     settings: Settings
     tracer: ProbeTracer
     ray_scene: Callable[[int], RayScene]  # of all that casts at a LOD
+    opaque_scene: Callable[[], RayScene]
     lighting: SourceLighting
     navigation: Mapping[str, Array]  # mesh name → (t, 3, 3) world triangles
     cache: Cache
@@ -70,8 +71,7 @@ class ProbeTools:
     @cached_property
     def opaque(self) -> RayScene:
         """What a probe can lie in, or be hidden by."""
-        clear = any(surface.see_through for surface in self.level.surfaces.values())
-        return RayScene(self.level, opaque=True) if clear else self.ray_scene(0)
+        return self.opaque_scene()
 
     @cached_property
     def albedo_scene(self) -> AlbedoScene:

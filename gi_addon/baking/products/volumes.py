@@ -42,11 +42,8 @@ class Volumes(Product):
         return sum(volume_seconds(tools, source) for source in self.plan.sources.volumes)
 
     def bake(self, tracer: Tracer, manifest: Manifest) -> Manifest:
-        tools, sources, out = (
-            probe_tools(self.context, tracer, self._lighting),
-            self.plan.sources.volumes,
-            self.context.out,
-        )
+        tools = probe_tools(self.context, tracer, self._lighting)
+        sources, out = self.plan.sources.volumes, self.context.out
         volumes, records = bake_volumes(tools, sources, self._kept()), []
         for number, (volume, source) in enumerate(zip(volumes, sources, strict=True)):
             kind = KINDS[volume.kind]
@@ -80,6 +77,7 @@ def probe_tools(context: BakeContext, tracer: Tracer, lighting: SourceLighting) 
         settings=plan.settings,
         tracer=ProbeTracer(tracer, plan.passes()),
         ray_scene=context.sampler.rays,
+        opaque_scene=context.sampler.opaque_rays,
         lighting=lighting,
         navigation=plan.sources.navigation,
         cache=plan.cache,
